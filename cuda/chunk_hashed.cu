@@ -55,7 +55,7 @@ DEVICE WordSet::Patience choose_patience(const Status& status) {
 // Chooses how stage 5 ranks a pattern, and returns the shared memory that it then needs.
 DEVICE int choose_ranks(const Job& job, WordSet& set, int& lookup_bits) {
   lookup_bits = min(32 - __clz(set.span - 1 | 1), LOOKUP_BITS);
-  int bytes = set.count * job.slot_bytes + WordRanks::bytes(set.size, lookup_bits);
+  int bytes = WordRanks::bytes(set.size, lookup_bits, set.count, job.slot_bytes);
   bool may_have_no_gaps = set.count > 32 * (set.span - 2);
   if (!may_have_no_gaps && set.size <= WordRanks::MOST_WORDS && bytes <= PATTERN_BYTES &&
       set.order_by_index(lookup_bits))

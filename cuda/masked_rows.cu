@@ -37,8 +37,8 @@ KERNEL(Threads::size, 32 / WARPS) filter_masked(const __grid_constant__ Job job)
     Window window = {low >> 5, (high >> 5) + 1, whole};
 
     char* memory = launch_memory();
-    MaskRanks marked = {{shape, low & ~31, memory + count * job.slot_bytes}, high};
-    marked.ranks.build(storage.walk.group, reinterpret_cast<int*>(memory), count, [&](auto visit) {
+    MaskRanks marked = {{job, shape, low & ~31, count, memory}, high};
+    marked.ranks.build(storage.walk.group, [&](auto visit) {
       Threads::for_each(count, [&](int i) { visit(word_of(mask.columns[first + i])); });
     });
     WindowSums<WARPS, MaskRanks, true> sums = {job, memory, count, marked};

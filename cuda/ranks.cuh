@@ -11,10 +11,11 @@ struct Shape {
   int levels = 0;
   int top = 0;    // cells of the highest level
   int cells = 0;  // of all levels, at most
+  int words = 0;  // of the lowest level, where another lies above it
 
   // Levels over `span` words, of which `occupied` hold a column, until the top has few enough.
   static DEVICE Shape with_top(int span, int occupied, int top_limit) {
-    Shape shape = {1, span, 0};
+    Shape shape = {1, span, 0, span > top_limit ? min(span, occupied) : 0};
     for (; shape.top > top_limit; shape.top = (shape.top + 31) >> 5, ++shape.levels)
       shape.cells += min(shape.top, occupied);
     shape.cells += shape.top;
@@ -26,9 +27,13 @@ struct Shape {
     return with_top(span, occupied, 2 * occupied + 64);
   }
 
-  // The shared memory for it and for `count` sums, which come first.
+  // The shared memory of `count` sums, which first holds a list of the columns and of the words.
+  DEVICE int sum_bytes(int count, int slot_bytes) const {
+    return max(count * slot_bytes, (count + words) * int(sizeof(int)));
+  }
+
   DEVICE int bytes(int count, int slot_bytes) const {
-    return count * slot_bytes + cells * CELL_BYTES;
+    return sum_bytes(count, slot_bytes) + cells * CELL_BYTES;
   }
 };
 
@@ -39,19 +44,24 @@ struct Ranks {
 
   Shape shape;
   int origin;  // the first column, which starts a word unless the window is dense
+  int count;
+  int* list;
   u32* bits;
   short* ranks;  // one less than the place of a cell's first bit in the next level
 
-  DEVICE Ranks(Shape shape, int origin, char* memory)
+  // `memory` has `shape.bytes` for the `count` columns.
+  DEVICE Ranks(const Job& job, Shape shape, int origin, int count, char* memory)
       : shape(shape),
         origin(origin),
-        bits(reinterpret_cast<u32*>(memory)),
+        count(count),
+        list(reinterpret_cast<int*>(memory)),
+        bits(reinterpret_cast<u32*>(memory + shape.sum_bytes(count, job.slot_bytes))),
         ranks(reinterpret_cast<short*>(bits + shape.cells)) {}
 
-  // Marks the words that `for_words(visit)` gives, once for each level, and leaves the `count`
-  // columns, ascending, in `list`, which has room for twice as many. It ends with a barrier.
+  // Marks the words that `for_words(visit)` gives, once for each level, and lists the columns,
+  // ascending, where the sums will be. It ends with a barrier.
   template <class ForWords>
-  DEVICE void build(typename Threads::Storage& storage, int* list, int count, ForWords for_words) {
+  DEVICE void build(typename Threads::Storage& storage, ForWords for_words) {
     int base = 0, size = shape.top;
     for (int below = shape.levels - 1; below >= 0; --below) {
       Threads::for_each(size, [&](int cell) { bits[base + cell] = 0; });
@@ -71,7 +81,7 @@ struct Ranks {
     Threads::sync();
   }
 
-  DEVICE int column(const int* list, int place) const {
+  DEVICE int column(int place) const {
     return shape.levels ? list[place] : origin + place;
   }
 

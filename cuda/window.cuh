@@ -31,9 +31,8 @@ struct WindowSums {
 
   // Writes the block's columns, and clears the sums. A barrier must follow, as `add_products` has.
   DEVICE void open(Writer& writer, i64 offset) {
-    const int* list = reinterpret_cast<int*>(memory);
     Threads::for_each(
-        count, [&](int i) { writer.block_column(offset, i, ranks.column(list, i), aside()); });
+        count, [&](int i) { writer.block_column(offset, i, ranks.column(i), aside()); });
     Threads::sync();
     clear();
   }

@@ -21,20 +21,25 @@ struct Chunk {
 struct WordRanks {
   static constexpr int MOST_WORDS = 256;
 
+  int* list;
   u32* cells;   // 16 columns in the low half, and the place of the first in the high half
   u8* numbers;  // of the words
   int mask;
 
-  static DEVICE int bytes(int size, int lookup_bits) { return 8 * size + (1 << lookup_bits); }
+  // The shared memory for it and for `count` sums, which come first.
+  static DEVICE int bytes(int size, int lookup_bits, int count, int slot_bytes) {
+    return count * slot_bytes + 8 * size + (1 << lookup_bits);
+  }
 
-  DEVICE WordRanks(Chunk chunk, char* memory)
-      : cells(reinterpret_cast<u32*>(memory)),
+  DEVICE WordRanks(const Job& job, Chunk chunk, int count, char* memory)
+      : list(reinterpret_cast<int*>(memory)),
+        cells(reinterpret_cast<u32*>(memory + count * job.slot_bytes)),
         numbers(reinterpret_cast<u8*>(cells + 2 * chunk.size)),
         mask((1 << chunk.lookup_bits) - 1) {}
 
-  // Leaves the columns, ascending, in `list`. `word` is this lane's of the first 32. The whole
-  // warp takes part, and it ends with a barrier.
-  DEVICE void build(Chunk chunk, Word word, int* list) {
+  // Lists the columns, ascending, where the sums will be. `word` is this lane's of the first 32.
+  // The whole warp takes part, and it ends with a barrier.
+  DEVICE void build(Chunk chunk, Word word) {
     for (int base = 0, before = 0; base < chunk.size; base += 32) {
       int number = base + lane_id(), first = 32 * word.index;
       u32 bits = number < chunk.size ? word.bits : 0;
@@ -52,7 +57,7 @@ struct WordRanks {
     __syncwarp();
   }
 
-  DEVICE int column(const int* list, int place) const { return list[place]; }
+  DEVICE int column(int place) const { return list[place]; }
 
   // Turns columns of the pattern into their places.
   template <int Count>

@@ -48,8 +48,8 @@ DEVICE Ranks<1> rank_any(const Job& job, Storage& storage, Chunk chunk, Word own
   low = warp_min(low), high = warp_max(high);
   bool dense = high - low + 1 == count;
   Shape shape = dense ? Shape() : Shape::compact((high >> 5) - (low >> 5) + 1, chunk.size);
-  Ranks<1> ranks(shape, dense ? low : low & ~31, memory + count * job.slot_bytes);
-  ranks.build(storage.walk.group, reinterpret_cast<int*>(memory), count, for_words);
+  Ranks<1> ranks(job, shape, dense ? low : low & ~31, count, memory);
+  ranks.build(storage.walk.group, for_words);
   return ranks;
 }
 
@@ -76,8 +76,8 @@ KERNEL(32 * WARPS, BLOCKS) write_patterns(const __grid_constant__ Job job) {
     Word own_word = chunk.words[min(lane_id(), chunk.size - 1)];
     row.first = factored_piece(job, row.start + lane_id(), row.end);
     if (chunk.lookup_bits) {
-      WordRanks ranks(chunk, memory + row.count * job.slot_bytes);
-      ranks.build(chunk, own_word, reinterpret_cast<int*>(memory));
+      WordRanks ranks(job, chunk, row.count, memory);
+      ranks.build(chunk, own_word);
       sum_row(job, storage, writer, row, memory, ranks);
     } else {
       Ranks<1> ranks = rank_any(job, storage, chunk, own_word, row.count, memory);

@@ -59,11 +59,10 @@ KERNEL(Threads::size, 32 / WARPS) write_tiles(const __grid_constant__ Job job) {
   // The first entries of A keep their pieces, since finding one takes a search.
   Factored own = factored_piece(job, start + threadIdx.x, end, window);
   char* memory = launch_memory();
-  Ranks<WARPS> ranks(choose_shape(job, tile), 32 * tile.first,
-                     memory + tile.count * job.slot_bytes);
+  Ranks<WARPS> ranks(job, choose_shape(job, tile), 32 * tile.first, tile.count, memory);
   Walk<WARPS> walk(storage.walk);
   bool staged = false;
-  ranks.build(storage.walk.group, reinterpret_cast<int*>(memory), tile.count, [&](auto visit) {
+  ranks.build(storage.walk.group, [&](auto visit) {
     if (tile.bitmap >= 0) return visit_kept_words(job, tile, visit);
     for (int entry = start; entry < end; entry += Threads::size) {
       if (!staged)

@@ -36,6 +36,11 @@ def segment_shift(rows: int) -> int:
     return (rows // cuda.SEGMENTS | 0xFFF).bit_length()
 
 
+def slot_bytes(dtype: np.dtype) -> int:
+    """The shared memory for an entry of a block, which holds its column and then its sum."""
+    return dtype.itemsize + 3 & -4
+
+
 def floor_power_of_two(number: int) -> int:
     return 1 << (number >> 1).bit_length()
 
@@ -118,7 +123,7 @@ class Job:
             b_starts, b_starts + 4, b_columns, b_values, b_rows, b.width, b_size,
             counts, status + _TOTALS, rows, shift,
             status, counts + 4 * rows, start + head, most_shared,
-            16 if dtype.itemsize > 8 else 8, report is not None, stale, device.mailbox,
+            slot_bytes(dtype), report is not None, stale, device.mailbox,
         )
         # fmt: on
 

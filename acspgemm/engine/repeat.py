@@ -10,7 +10,7 @@ from acspgemm.device.sources import C_TYPES, VALUE_VARIANTS
 from acspgemm.engine import chunk_copy, merge, operands, pipeline, row_offsets, sorting
 from acspgemm.engine.columns import compacted, with_old_columns
 from acspgemm.engine.conversion import converted
-from acspgemm.engine.job import INT, Job
+from acspgemm.engine.job import INT, Job, slot_bytes
 from acspgemm.matrix import Array, Matrix
 from acspgemm.options import Options
 
@@ -47,7 +47,7 @@ class Repeat:
         self._place, self._options = device.number, options
         self._a, self._b = _Pattern(device, a, sort=False), _Pattern(device, b, sort=True)
         self._width = b.width
-        self._jobs: dict[bool, tuple[Job, Array]] = {}
+        self._jobs: dict[int, tuple[Job, Array]] = {}
         a, b = (
             pattern.with_values(device, device.zeros(x.columns.size, options.dtype), options.dtype)
             for pattern, x in ((self._a, a), (self._b, b))
@@ -56,12 +56,12 @@ class Repeat:
         device.synchronize()
 
     def _sized(self, device: Device, a: Matrix, b: Matrix) -> tuple[Job, Array]:
-        is_large = b.values.itemsize > 8
-        if is_large not in self._jobs:
+        size = slot_bytes(b.values.dtype)
+        if size not in self._jobs:
             job = pipeline.size(device, a, b, self._options)
             offsets = row_offsets.offsets(job)
-            self._jobs[is_large] = self._at_rest(job), offsets
-        return self._jobs[is_large]
+            self._jobs[size] = self._at_rest(job), offsets
+        return self._jobs[size]
 
     def _at_rest(self, job: Job) -> Job:
         """A job between calls holds no values."""
