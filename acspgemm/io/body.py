@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from acspgemm.io import pipes
 from acspgemm.io.checking import Block, check_blocks
 from acspgemm.io.errors import FileFault
-from acspgemm.io.header import Header
+from acspgemm.io.header import Header, format_header
 from acspgemm.io.spelling import Commas
 from acspgemm.io.text import Text
 
@@ -50,15 +50,14 @@ class Body:
 
     def _parse(self, *sizes: int) -> Any:
         header = self._header
-        banner = f"%%MatrixMarket matrix {header.layout} {header.field} general\n"
-        plain_header = f"{banner}{' '.join(map(str, sizes))}\n"
+        plain_header = format_header(header.layout, header.field, "general", *sizes)
         try:
             with closing(self._checked_blocks()) as blocks:
-                return pipes.parse(plain_header.encode(), blocks)
+                return pipes.parse(plain_header, blocks)
         except (ValueError, OverflowError) as error:
             if not (fault := _SCIPY_FAULT.match(str(error))):
                 raise
-            line = int(fault[1]) - plain_header.count("\n") + header.size_line
+            line = int(fault[1]) - plain_header.count(b"\n") + header.size_line
             raise FileFault(_range_fault(fault[2], header), line) from None
 
     def _checked_blocks(self) -> Generator[bytes, None, None]:

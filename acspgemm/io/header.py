@@ -1,4 +1,4 @@
-"""The banner and the size line of a Matrix Market file."""
+"""The banner, the comments and the size line of a Matrix Market file."""
 
 import re
 from dataclasses import dataclass
@@ -25,6 +25,8 @@ _BANNER_OR_DATA = re.compile(
 _DATA = re.compile(rb"\n[ \t\r]*[^% \t\r\n]")
 _COMMENT = re.compile(rb"[ \t\r]%.*")
 _SIZE = re.compile(rb"\+?[0-9]{1,30}")
+# NIST's reader takes 1,024 bytes as a line, with "% " and the line end. No character is cut in two.
+_COMMENT_PIECE = re.compile(rb".{1,1021}(?![\x80-\xbf])|^$")
 _EXAMPLE = "'%%MatrixMarket matrix coordinate real general'"
 
 
@@ -61,6 +63,13 @@ def read_header(text: Text) -> Header:
     shape, entries = _parse_sizes(sizes, layout, symmetry, text.lines)
     limits.check_memory(shape, entries, text.lines)
     return Header(layout, field, symmetry, shape, entries, text.lines)
+
+
+def format_header(layout: str, field: str, symmetry: str, *sizes: int, comment: str = "") -> bytes:
+    lines = [f"%%MatrixMarket matrix {layout} {field} {symmetry}".encode()]
+    for line in comment.splitlines():
+        lines += [b"% " + piece for piece in _COMMENT_PIECE.findall(line.encode())]
+    return b"\n".join([*lines, " ".join(map(str, sizes)).encode(), b""])
 
 
 def conflict(layout: str, field: str, symmetry: str) -> str | None:

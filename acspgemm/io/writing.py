@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, issparse, save_npz, tril
 from acspgemm.io.atomic import replacing
 from acspgemm.io.containers import packed, packing_of
 from acspgemm.io.formatting import array_blocks, coordinate_blocks
-from acspgemm.io.header import FIELD_DTYPES, LAYOUTS, SYMMETRIES, conflict
+from acspgemm.io.header import FIELD_DTYPES, LAYOUTS, SYMMETRIES, conflict, format_header
 from acspgemm.io.pipes import format_entries
 from acspgemm.io.symmetry import contradiction, mirror
 from acspgemm.progress import discreet_bar
@@ -38,15 +38,17 @@ def write(
         A name that ends in ``.gz``, ``.bz2``, ``.tar.gz``, ``.tgz`` or ``.npz`` is packed
         accordingly. Any other name, and an open file, gets Matrix Market text.
     matrix : SciPy sparse array or matrix, or 2-D array_like
-        Its dtype decides the field: real, complex, integer, or unsigned-integer for uint64.
+        Its dtype decides the field: real, complex or integer. Values of 2**63 or more get
+        SciPy's unsigned-integer, which is not standard.
     layout : {"coordinate", "array"}, optional
         List the stored entries, or every value.
     symmetry : {"general", "symmetric", "skew-symmetric", "hermitian"}, optional
-        List only the lower triangle, after checking that the matrix has this symmetry.
+        List only the lower triangle, after checking that the matrix has this symmetry. Without
+        complex values, "hermitian" is written as "symmetric".
     pattern : bool, optional
         List the positions of the stored entries without their values.
     comment : str, optional
-        Lines to put under the banner, in UTF-8.
+        Lines to put under the banner, in UTF-8. Those over 1,021 bytes are split.
     progress : bool, optional
         Show a progress bar for a long write, if standard error is a terminal.
 
@@ -89,23 +91,27 @@ def write(
             save_npz(file, matrix, compressed=False)
         return
 
-    field = "pattern" if pattern else _field_of(matrix.dtype)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    field = "pattern" if pattern else _field_of(matrix.data)
+    if symmetry == "hermitian" and field != "complex":
+        symmetry = "symmetric"
     _check_options(layout, field, symmetry)
-    matrix = _entries_to_list(matrix, field, symmetry)
-    rows, cols = matrix.shape[::-1] if transposed else matrix.shape
+    if symmetry != "general":
+        matrix = _lower_triangle(matrix, field, symmetry)
+    shape = matrix.shape[::-1] if transposed else matrix.shape
     blocks: Iterator[tuple[int, Any]]
     if layout == "coordinate":
-        sizes, total = f"{rows} {cols} {matrix.nnz}", matrix.nnz
+        sizes, total = (*shape, matrix.nnz), matrix.nnz
         blocks = coordinate_blocks(matrix, field, transposed)
     else:
-        sizes, total = f"{rows} {cols}", rows * cols
+        sizes, total = shape, shape[0] * shape[1]
         blocks = array_blocks(matrix, field, symmetry)
-    comments = "".join(f"% {line}\n" for line in comment.splitlines())
 
     bar = discreet_bar(progress, "writing", name, total, " entries")
     with bar, output as file, packed(file, packing, name) as stream:
-        banner = f"%%MatrixMarket matrix {layout} {field} {symmetry}"
-        stream.write(f"{banner}\n{comments}{sizes}\n".encode())
+        stream.write(format_header(layout, field, symmetry, *sizes, comment=comment))
         for entries, block in blocks:
             format_entries(stream, block, field)
             bar.update(entries)
@@ -121,9 +127,10 @@ def _as_csr(matrix: Any) -> csr_array:
     return csr_array(matrix)
 
 
-def _field_of(dtype: np.dtype) -> str:
+def _field_of(values: np.ndarray) -> str:
+    dtype = values.dtype
     if dtype == np.uint64:
-        return "unsigned-integer"
+        return "integer" if int(values.max(initial=0)) < 2**63 else "unsigned-integer"
     field = {"f": "real", "c": "complex"}.get(dtype.kind, "integer")
     if not np.can_cast(dtype, FIELD_DTYPES[field]):
         raise TypeError(
@@ -141,13 +148,8 @@ def _check_options(layout: str, field: str, symmetry: str) -> None:
         raise ValueError(cause)
 
 
-def _entries_to_list(matrix: csr_array, field: str, symmetry: str) -> csr_array:
-    """Sum duplicates in the matrix's own dtype, and keep one triangle where that says it all."""
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    if symmetry == "general":
-        return matrix
+def _lower_triangle(matrix: csr_array, field: str, symmetry: str) -> csr_array:
+    """Check that a matrix without duplicates has the symmetry, and return what a file lists."""
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"a {symmetry} matrix must be square, not of shape {matrix.shape}")
 
@@ -159,10 +161,12 @@ def _entries_to_list(matrix: csr_array, field: str, symmetry: str) -> csr_array:
     nonzero = matrix.copy()
     nonzero.eliminate_zeros()
     across = nonzero.T.tocsr()
+    # Compared whole, a complex value with one NaN would hide its other part.
+    here, there = (v.view(v.real.dtype) for v in (nonzero.data, mirror(across.data, symmetry)))
     if not (
         np.array_equal(nonzero.indptr, across.indptr)
         and np.array_equal(nonzero.indices, across.indices)
-        and np.array_equal(nonzero.data, mirror(across.data, symmetry), equal_nan=True)
+        and np.array_equal(here, there, equal_nan=True)
     ):
         raise ValueError(f"the matrix is not {symmetry}; write it with symmetry='general'")
     return tril(matrix, -1 if symmetry == "skew-symmetric" else 0, format="csr")

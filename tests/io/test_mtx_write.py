@@ -85,9 +85,42 @@ def test_csc_is_listed_by_columns():
 
 
 def test_pattern_and_comment():
-    assert written([[0, 2.5], [0, 0]], pattern=True, comment="é\n1 1").decode() == (
-        "%%MatrixMarket matrix coordinate pattern general\n% é\n% 1 1\n2 2 1\n1 2\n"
+    assert written([[0, 2.5], [0, 0]], pattern=True, comment="é\n\n1 1").decode() == (
+        "%%MatrixMarket matrix coordinate pattern general\n% é\n% \n% 1 1\n2 2 1\n1 2\n"
     )
+
+
+@pytest.mark.parametrize("comment", ["x" * 1021, "x" * 1022, "é行𝄞 " * 700], ids=len)
+def test_no_line_is_longer_than_the_format_allows(comment):
+    lines = written([[1]], comment=comment).splitlines(keepends=True)
+    assert max(map(len, lines)) <= 1024
+    assert "".join(line.decode()[2:-1] for line in lines if line.startswith(b"% ")) == comment
+    assert (len(lines) == 4) == (len(comment) == 1021)
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "words", "entry"),
+    [
+        (2.5, {"symmetry": "hermitian"}, "real symmetric", "1 1 2.5"),
+        (2, {"symmetry": "hermitian"}, "integer symmetric", "1 1 2"),
+        (2j, {"symmetry": "hermitian", "pattern": True}, "pattern symmetric", "1 1"),
+        (np.uint64(2**63 - 1), {}, "integer general", "1 1 9223372036854775807"),
+        (np.uint64(2**63), {}, "unsigned-integer general", "1 1 9223372036854775808"),
+    ],
+)
+def test_the_banner_is_standard_if_the_values_allow(value, options, words, entry):
+    expected = f"%%MatrixMarket matrix coordinate {words}\n1 1 1\n{entry}\n"
+    assert written([[value]], **options).decode() == expected
+
+
+def test_duplicates_are_summed_before_the_field_is_chosen():
+    matrix = sp.csr_array((np.uint64([2**62, 2**62]), [0, 0], [0, 2]), shape=(1, 1))
+    assert written(matrix).endswith(b"unsigned-integer general\n1 1 1\n1 1 9223372036854775808\n")
+
+
+def test_a_nan_does_not_hide_a_lack_of_symmetry():
+    with pytest.raises(ValueError, match="not symmetric"):
+        written([[0, complex(1, np.nan)], [complex(2, np.nan), 0]], symmetry="symmetric")
 
 
 @pytest.mark.parametrize("layout", ["coordinate", "array"])
