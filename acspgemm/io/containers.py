@@ -4,12 +4,13 @@ import bz2
 import gzip
 import io
 import os
+import re
 import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath, PurePosixPath
+from pathlib import PurePosixPath
 from typing import IO, cast
 
 from acspgemm.io import limits
@@ -17,6 +18,7 @@ from acspgemm.io.errors import FileFault
 
 # The longest suffix first.
 _PACKINGS = {".tar.gz": "tar", ".tgz": "tar", ".gz": "gzip", ".bz2": "bzip2", ".npz": "npz"}
+_ARCHIVE_SUFFIX = re.compile(r"(\.mtx)?\.(tar\.gz|tgz)$", re.IGNORECASE)
 
 # The default of the gzip program. Python's, 9, is several times slower for files 1% smaller.
 _GZIP_LEVEL = 6
@@ -49,9 +51,11 @@ def unpacked(file: IO[bytes], packing: str) -> Iterator[IO[bytes]]:
 
 def _find_matrix(archive: tarfile.TarFile, allowance: int) -> tarfile.TarInfo:
     """Take ``name/name.mtx``, as SuiteSparse lays it out, or else the only ``.mtx``."""
-    candidates = []
+    candidates, other_format = [], None
     for member in archive:
         path = PurePosixPath(member.name)
+        if path.name == f"{path.parent.name}.rb":
+            other_format = member.name
         # macOS adds a `._name` member for each file's attributes.
         if member.isfile() and path.suffix.lower() == ".mtx" and not path.name.startswith("._"):
             if path.stem == path.parent.name:
@@ -59,6 +63,9 @@ def _find_matrix(archive: tarfile.TarFile, allowance: int) -> tarfile.TarInfo:
             candidates.append(member)
         if member.offset_data + member.size > allowance:
             raise _oversized_archive()
+    if other_format:
+        # SuiteSparse puts dense right-hand sides beside it, as .mtx files.
+        raise FileFault(f"{other_format!r} is Rutherford-Boeing; get the Matrix Market archive")
     if len(candidates) != 1:
         names = ", ".join(repr(member.name) for member in candidates[:5]) or "none"
         raise FileFault(
@@ -88,8 +95,7 @@ def packed(file: IO[bytes], packing: str, path: str) -> Iterator[IO[bytes]]:
         # A member's size precedes its bytes, so the text has to be finished first.
         with tempfile.TemporaryFile() as text:
             yield text
-            name = PurePath(path).stem
-            name = name[: -len(".tar")] if name.lower().endswith(".tar") else name
+            name = _ARCHIVE_SUFFIX.sub("", os.path.basename(path)) or "matrix"
             member = tarfile.TarInfo(f"{name}/{name}.mtx")
             member.size, member.mtime = text.tell(), int(time.time())
             text.seek(0)

@@ -167,6 +167,7 @@ def archive_of(path, members):
     "members",
     [
         {"a/a_b.mtx": b"right-hand side", "a/a.mtx": CLEAN, "a/a_coord.mtx": b"coordinates"},
+        {"a/a.rb": b"another format", "a/a.mtx": CLEAN},
         {"README": b"text", "._only.mtx": b"attributes", "only.mtx": CLEAN},
     ],
 )
@@ -177,6 +178,12 @@ def test_archive(tmp_path, members):
 def test_archive_with_no_clear_choice(tmp_path):
     with pytest.raises(ValueError, match=r"a\.tgz.*'x\.mtx', 'y\.mtx'"):
         read(archive_of(tmp_path / "a.tgz", {"x.mtx": CLEAN, "y.mtx": CLEAN}))
+
+
+@pytest.mark.parametrize("names", [("a/a.rb", "a/a_b.mtx"), ("a/a_b.mtx", "a/a.rb")])
+def test_a_right_hand_side_is_not_taken_for_the_matrix(tmp_path, names):
+    with pytest.raises(ValueError, match=r"a\.tgz: 'a/a\.rb' is Rutherford-Boeing"):
+        read(archive_of(tmp_path / "a.tgz", dict.fromkeys(names, CLEAN)))
 
 
 @pytest.mark.parametrize("format", ["csr", "csc", "coo", "bsr", "dia"])

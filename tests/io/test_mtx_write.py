@@ -6,6 +6,7 @@ import os
 import signal
 import stat
 import sys
+import tarfile
 
 import mtx_reference
 import numpy as np
@@ -61,6 +62,16 @@ def test_packings(tmp_path, suffix):
         assert_same_bits(sp.load_npz(path), matrix)
     elif suffix != ".tar.gz":
         assert_same_bits(scipy.io.mmread(path, spmatrix=False).tocsr(), matrix)
+
+
+@pytest.mark.parametrize(
+    ("name", "member"),
+    [("a.b.TGZ", "a.b/a.b.mtx"), ("a.mtx.tar.gz", "a/a.mtx"), (".tar.gz", "matrix/matrix.mtx")],
+)
+def test_an_archive_has_the_layout_of_suitesparse(tmp_path, name, member):
+    write(tmp_path / name, [[1]])
+    with tarfile.open(tmp_path / name) as archive:
+        assert archive.getnames() == [member]
 
 
 @pytest.mark.parametrize("layout", ["coordinate", "array"])
