@@ -54,6 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         The exit status. ``--help`` and bad usage raise `SystemExit`, as in `argparse`.
         Whatever the program of ``run`` raises passes through.
     """
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # the shell closed it
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     args = _parse(sys.argv[1:] if argv is None else argv)
     try:
         with progress.discreetly():

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
 
     lines = [
         f"{left.name} @ {right.name}: {output.matrix_text(ran.result)}",
-        f"{ran.products:,} scalar products; the median of {args.repeat} runs",
+        f"{ran.products:,} scalar products; the median of {output.count_text(args.repeat, 'run')}",
         "",
         f"{'library':10}{'operands':10}{'runs on':9}{'time':>10}  result",
     ]

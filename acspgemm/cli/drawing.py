@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 from scipy.sparse import csr_array
 
-from acspgemm.cli.output import matrix_text
+from acspgemm.cli.output import matrix_text, printable
 
 # Each cell gets two pixels or more, so that a lone entry shows.
 _CELLS = 256
@@ -25,7 +25,7 @@ def draw(panels: dict[str, csr_array]) -> Figure:
     figure = Figure((width * len(panels), height), dpi=_DPI, layout="constrained")
     grid = figure.subplots(1, len(panels), squeeze=False)
     for axes, (name, matrix) in zip(grid[0], panels.items(), strict=True):
-        short_name = " @ ".join(map(os.path.basename, name.split(" @ ")))
+        short_name = printable(" @ ".join(map(os.path.basename, name.split(" @ "))))
         axes.set_title(f"{short_name}\n{matrix_text(matrix)}", fontsize=10, parse_math=False)
         _draw_matrix(figure, axes, matrix)
     return figure

@@ -29,9 +29,9 @@ def load(
     """
     paths = args.files * 2 if len(args.files) == 1 else args.files
     if most and len(paths) > most:
-        raise ValueError(f"this command takes at most {most} files, not {len(paths)}")
+        args.usage_error(f"this command takes at most {most} files, not {len(paths)}")
     if (last := max(args.transpose, default=0)) > len(paths):
-        raise ValueError(f"--transpose {last}: there are only {len(paths)} operands")
+        args.usage_error(f"--transpose {last}: there are only {len(paths)} operands")
 
     files = {
         path: _with_dtype((known or {}).get(path) or read_file(path), args.dtype)

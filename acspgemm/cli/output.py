@@ -58,7 +58,12 @@ def report(args: argparse.Namespace, facts: dict[str, Any], lines: list[str]) ->
     """Print the facts or the lines: on standard error if the result has standard output."""
     sys.stdout.flush()
     file = sys.stderr if getattr(args, "output", None) == "-" else sys.stdout
-    print(json.dumps(facts) if args.json else "\n".join(lines), file=file)
+    print(json.dumps(facts) if args.json else printable("\n".join(lines)), file=file)
+
+
+def printable(text: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8, as standard error does."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def matrix_facts(matrix: Any) -> dict[str, Any]:

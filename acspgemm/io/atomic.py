@@ -17,12 +17,18 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
     A link is followed, and an existing file keeps its permissions. A device or a named pipe has
     no contents to protect, and is written directly.
     """
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as file:
+    direct = os.path.exists(path) and not os.path.isfile(path)
+    try:
+        with open(path, "wb") if direct else _beside(os.path.realpath(path)) as file:
             yield file
-        return
+    except OSError as error:
+        if error.errno:
+            raise OSError(error.errno, error.strerror, path) from None
+        raise
 
-    target = os.path.realpath(path)
+
+@contextmanager
+def _beside(target: str) -> Iterator[IO[bytes]]:
     temporary = os.path.join(os.path.dirname(target), TEMPORARY_NAME.format(secrets.token_hex(8)))
     try:
         with open(temporary, "xb") as file:
@@ -32,9 +38,7 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
                 shutil.copymode(target, temporary)
             yield file
         os.replace(temporary, target)
-    except BaseException as error:
+    except BaseException:
         with suppress(OSError):
             os.remove(temporary)
-        if isinstance(error, OSError) and error.errno:
-            raise OSError(error.errno, error.strerror, path) from None
         raise

@@ -78,7 +78,7 @@ def test_options_reach_the_product(shell, monkeypatch, size, expected):
         ("A.mtx bad.mtx", 1, "bad.mtx, line 1: no banner"),
         ("B.mtx A.mtx", 1, "cannot multiply B.mtx (20 x 25) by A.mtx (30 x 20)"),
         ("A.mtx", 1, "try --transpose 2"),
-        ("S.mtx -t 3", 1, "only 2 operands"),
+        ("S.mtx -t 3", 2, "only 2 operands"),
         ("S.mtx --dtype int32", 1, "S.mtx: --dtype int32 cannot hold the value 0."),
         ("missing.mtx -o nowhere/C.mtx", 1, "nowhere/C.mtx: Its folder does not exist"),
         ("S.mtx -o .", 1, "folder"),

@@ -91,6 +91,28 @@ def test_a_full_disk_behind_standard_output(shell):
     assert (done.returncode, done.stderr) == (1, b"acspgemm: No space left on device\n")
 
 
+@linux_only
+def test_a_full_device_is_named(shell):
+    assert shell.fails("multiply S.mtx -o /dev/full").startswith("acspgemm: /dev/full: No space")
+
+
+@linux_only
+@pytest.mark.parametrize("descriptor", [1, 2])
+def test_a_closed_stream_does_not_stop_the_work(shell, descriptor):
+    done = run_process("multiply S.mtx -o C.mtx", preexec_fn=lambda: os.close(descriptor))
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert_holds("C.mtx", S @ S)
+
+
+@linux_only
+def test_a_name_that_is_not_utf_8(shell):
+    name = os.fsdecode(b"\xe9.mtx")
+    os.rename("S.mtx", name)
+    assert ".mtx: 30 x 30" in shell.succeeds(f"multiply {name}")
+    pytest.importorskip("matplotlib")
+    shell.succeeds(f"spy {name} -o S.png")
+
+
 def start(line, **options):
     return subprocess.Popen(
         [*COMMAND, *line.split()],

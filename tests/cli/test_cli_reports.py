@@ -44,7 +44,7 @@ def test_info(shell):
 def test_info_on_a_matrix_that_has_no_square(shell):
     assert "A.mtx: 30 x 20, 120 entries" in shell.succeeds("info A.mtx")
     assert json.loads(shell.succeeds("info A.mtx --json"))["product"] is None
-    assert "at most 2 files" in shell.fails("info A.mtx B.mtx S.mtx")
+    assert "at most 2 files" in shell.fails("info A.mtx B.mtx S.mtx", 2)
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (3, 3)])
