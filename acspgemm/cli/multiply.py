@@ -11,7 +11,6 @@ examples:
 """
 
 import argparse
-import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -106,7 +105,7 @@ def _multiply(
     from acspgemm.cli.verification import pruned, verify
 
     options = arguments.product_options(args) | keep
-    ran = explain(left, right, progress=sys.stderr.isatty(), **options)
+    ran = explain(left, right, progress=True, **options)
     verified = None
     if args.verify:
         # Only the GPU regroups sums, and never those of a pruned product.

@@ -6,7 +6,6 @@ examples:
 """
 
 import argparse
-import sys
 from importlib.util import find_spec
 
 import acspgemm
@@ -39,9 +38,7 @@ def run(args: argparse.Namespace) -> None:
         product = loaded[0].matrix
         options = arguments.product_options(args)
         for right in loaded[1:]:
-            product = acspgemm.matmul(
-                product, right.matrix, progress=sys.stderr.isatty(), **options
-            )
+            product = acspgemm.matmul(product, right.matrix, progress=True, **options)
         panels[" @ ".join(operand.name for operand in loaded)] = product
     figure = drawing.draw(panels)
     with output.opened(args.output) as file:

@@ -69,25 +69,23 @@ class Run:
 
     def one_or_more(self, cursors: Mask) -> Mask:
         """``x+``"""
-        return self._step_over(cursors & self.members)
+        return self._step_over(cursors & self.members, self.members)
 
     def zero_or_more(self, cursors: Mask) -> Mask:
         """``x*``"""
-        return self._step_over(cursors) if has_any(cursors & self.members) else cursors
+        members = self.members
+        return self._step_over(cursors, members) if has_any(cursors & members) else cursors
 
     def after_optional(self, cursors: Mask, first: Mask) -> Mask:
         """``(y x*)?``, where no cursor is on an ``x``"""
-        moving = cursors & first
-        moved = self._carry(cursors, self.members | moving)
-        moved &= self._others
-        return moved
+        return self._step_over(cursors, self.members | (cursors & first))
 
     def covered(self, starts: Mask) -> Mask:
         """Mark the bytes from each start to the end of its run, which may hold more starts."""
         return (self.members & ~self._carry(starts, self.members)) | starts
 
-    def _step_over(self, cursors: Mask) -> Mask:
-        moved = self._carry(cursors, self.members)
+    def _step_over(self, cursors: Mask, members: Mask) -> Mask:
+        moved = self._carry(cursors, members)
         moved &= self._others
         return moved
 

@@ -68,7 +68,7 @@ def test_options_reach_the_product(shell, monkeypatch, size, expected):
     seen, explain = {}, acspgemm.explain
     monkeypatch.setattr(acspgemm, "explain", lambda a, b, **k: seen.update(k) or explain(a, b))
     shell.succeeds(f"multiply S.mtx --memory-limit {size} --exact --device gpu")
-    assert seen == {"memory_limit": expected, "exact": True, "device": "gpu", "progress": False}
+    assert seen == {"memory_limit": expected, "exact": True, "device": "gpu", "progress": True}
 
 
 @pytest.mark.parametrize(
