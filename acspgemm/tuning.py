@@ -52,6 +52,9 @@ class Tuning:
     hash_bits: int = 9
     hash_words: int = 384
     pattern_bytes: int = 8192
+    # Sums of 4 bytes need less for the same rows, which lets more warps run.
+    narrow_pattern_bytes: int = 5120
+    few_products: int = 64
     # Blocks that size patterns on a multiprocessor, and warps that write them, to limit registers.
     hash_blocks: int = 10
     pattern_warps: int = 40
@@ -99,6 +102,7 @@ class Tuning:
 
     # --- Column ranges of long rows ---
     # Rows with few products get fewer threads and a smaller table, so that more run at once.
+    light_warps: int = 4
     light_products: int = 2048
     light_table_words: int = 4096
     table_words: int = 8192
@@ -119,6 +123,14 @@ class Tuning:
     # Short pieces are added one after another however many threads there are, so they need more.
     short_piece_shares: int = 2
     most_tile_bytes: int = 1 << 16
+
+    # --- Tiles that are sorted ---
+    # Keys for each thread. More need fewer shuffles, and more registers.
+    sorted_keys: int = 16
+    # Sorting costs this much more for each product than ranking does, in words of a bitmap.
+    sort_cost: float = 1.0
+    # And ranking takes a step for each piece of B, however short.
+    sort_piece_words: int = 8
 
     # --- Shared rows ---
     # One block adds a row's terms in order, so longer rows of A would set the finish time.

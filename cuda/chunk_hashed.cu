@@ -7,6 +7,7 @@
 
 constexpr int WARPS = 4;
 static_assert(SORT_PRODUCTS <= HASH_WORDS, "rows for the sort must fit the table");
+static_assert(SMALL_SORT_PRODUCTS <= 32 * WordSet::STEPS, "the smallest rows take one stride");
 static_assert(WordSet::WINDOW <= 1 << LOOKUP_BITS, "the words of a window must differ");
 
 // A warp's reservation in the pool. It reserves ahead, since atomics on one address queue up.
@@ -52,12 +53,14 @@ DEVICE WordSet::Patience choose_patience(const Status& status) {
   return {few ? HASH_WORDS : SORT_PRODUCTS, has_long ? HASH_WALK : longest};
 }
 
+DEVICE int most_pattern_bytes(const Job& job) { return job.slot_bytes < 8 ? NARROW_PATTERN_BYTES : PATTERN_BYTES; }
+
 // Chooses how stage 5 ranks a pattern, and returns the shared memory that it then needs.
 DEVICE int choose_ranks(const Job& job, WordSet& set, int& lookup_bits) {
   lookup_bits = min(32 - __clz(set.span - 1 | 1), LOOKUP_BITS);
   int bytes = WordRanks::bytes(set.size, lookup_bits, set.count, job.slot_bytes);
   bool may_have_no_gaps = set.count > 32 * (set.span - 2);
-  if (!may_have_no_gaps && set.size <= WordRanks::MOST_WORDS && bytes <= PATTERN_BYTES &&
+  if (!may_have_no_gaps && set.size <= WordRanks::MOST_WORDS && bytes <= most_pattern_bytes(job) &&
       set.order_by_index(lookup_bits))
     return bytes;
   lookup_bits = 0;
@@ -81,13 +84,19 @@ DEVICE void size_rows(const Job& job, WarpRows& rows, WordSet::Storage& storage,
 
   while (rows.pending) {
     int lane = rows.take(), products = from_lane(own_products, lane), bytes = 0, lookup_bits = 0;
-    bool fits = set.fill(job, from_lane(rows.start, lane), from_lane(rows.end, lane), products);
+    int start = from_lane(rows.start, lane), end = from_lane(rows.end, lane);
+    if (products <= FEW_PRODUCTS && end - start <= 32 && !mostly_long) {
+      int count = set.count_few(job, start, end);
+      if (lane == lane_id()) own_kind = SORTED, own_count = count;
+      continue;
+    }
+    bool fits = set.fill(job, start, end, products);
     bool often_meet = products > SMALL_SORT_PRODUCTS && products >= PRODUCTS_PER_WORD * set.size;
     bool ranks_quickly = mostly_long && (set.in_window || set.size <= 32);
     Kind kind = products <= SORT_PRODUCTS ? SORTED : LONG;
     if (fits && (often_meet || ranks_quickly || kind == LONG)) {
       bytes = choose_ranks(job, set, lookup_bits);
-      if (bytes <= PATTERN_BYTES) kind = PATTERN;
+      if (bytes <= most_pattern_bytes(job)) kind = PATTERN;
     }
     Word* chunk = kind == PATTERN ? page.take(job, set.size, __popc(rows.pending)) : nullptr;
     if (chunk) most_bytes = max(most_bytes, bytes);

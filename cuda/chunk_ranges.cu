@@ -4,6 +4,7 @@
 #include "overlap.cuh"
 #include "ranks.cuh"
 #include "rows.cuh"
+#include "sort_shape.cuh"
 #include "walk.cuh"
 
 using Threads = Group<WARPS>;
@@ -22,6 +23,14 @@ enum Outcome {
   POOL_FULL
 };
 
+// How stage 5 is to make a tile.
+struct Recipe {
+  int bytes;       // of shared memory
+  int occupied;    // words that hold an entry, at most
+  int sorted = 0;  // products to sort, or none for a bitmap with ranks
+  int key_words = 0;
+};
+
 // All threads of the block call each method. `table` has `job.table_words` words.
 struct RangeSizer {
   const Job& job;
@@ -37,8 +46,35 @@ struct RangeSizer {
     count = min(32 * span, job.b.width - 32 * window.first);
     bool crowded = i64(range.products) >= i64(DENSE_PRODUCTS) * 32 * (range.last - range.first);
     if (job.padding && crowded && i64(count) * job.slot_bytes <= job.lists[LARGE].bytes)
-      return leave_tile(window, span, count * job.slot_bytes);
-    return span <= job.table_words ? by_bitmap(window) : by_hash(window);
+      return leave_tile(window, {count * job.slot_bytes, span});
+    if (span <= job.table_words) return by_bitmap(window);
+    return Pattern::in_words && !is_short() ? by_hash<Pattern>(window) : by_hash<Entries>(window);
+  }
+
+  // Whether the range is a whole row that a table of columns and a sort can take at once.
+  DEVICE bool is_short() const {
+    return range.whole && range.products <= min(job.table_words / 4 * 3, job.lists[LARGE].sortable);
+  }
+
+  DEVICE bool fits(Recipe recipe, int size) const {
+    return recipe.bytes <= job.lists[size].bytes && recipe.key_words <= job.lists[size].sortable;
+  }
+
+  // A sort costs the same for each product. Ranks cost less, but more for each word and piece.
+  DEVICE Recipe choose_recipe(Window window, int occupied, u32 products) const {
+    int span = window.last - window.first;
+    int words = min(span, FLAT_WORDS * count) + SORT_PIECE_WORDS * min(end - start, count);
+    if (products <= u32(job.lists[LARGE].sortable) && float(SORT_COST) * products <= words) {
+      SortShape shape(span, products);
+      Recipe sort = {shape.bytes(job.slot_bytes), occupied, shape.products, shape.words()};
+      if (fits(sort, LARGE)) return sort;
+    }
+    return {Shape::compact(span, occupied).bytes(count, job.slot_bytes), occupied};
+  }
+
+  // The products of a window in which so many entries or words were walked, or else many.
+  DEVICE u32 products_in(Window window, bool in_words, i64 walked) const {
+    return window.whole ? range.products : in_words ? LARGEST : u32(min(walked, i64(LARGEST)));
   }
 
   DEVICE Outcome by_bitmap(Window window) {
@@ -47,7 +83,8 @@ struct RangeSizer {
                       [&](int four) { reinterpret_cast<Four*>(table)[four] = {}; });
     Pattern source = {job};
     Walk<WARPS> walk(storage.walk);
-    for (int entry = start; entry < end; entry += Threads::size) {
+    i64 walked = 0;
+    for (int entry = start; entry < end; entry += Threads::size, walked += walk.products) {
       walk.stage(source.piece_of(entry + threadIdx.x, end, window));
       walk.run_words<STEPS>(
           source, [&](Word word) { atomicOr(&table[word.index - window.first], word.bits); });
@@ -65,11 +102,11 @@ struct RangeSizer {
     if (count == 0) return DONE;
     Window tight = {window.first + storage.lowest, window.first + storage.highest + 1,
                     window.whole};
-    int bytes = Shape::compact(tight.last - tight.first, occupied).bytes(count, job.slot_bytes);
-    bool fits = bytes <= job.lists[LARGE].bytes;
-    Outcome outcome =
-        fits ? leave_tile(tight, occupied, bytes, true) : leave_tiles(window, from, to, rank, own);
-    Window kept = fits ? tight : window;
+    Recipe recipe = choose_recipe(tight, occupied, products_in(window, Pattern::in_words, walked));
+    bool is_one = fits(recipe, LARGE);
+    Outcome outcome = is_one ? leave_tile(tight, recipe, !recipe.sorted)
+                             : leave_tiles(window, from, to, rank, own);
+    Window kept = is_one ? tight : window;
     int bitmap = outcome == DONE ? storage.bitmap : -1;
     Threads::for_each(bitmap < 0 ? 0 : kept.last - kept.first, [&](int word) {
       job.bitmaps[bitmap + word] = table[kept.first - window.first + word];
@@ -83,28 +120,37 @@ struct RangeSizer {
     return word;
   }
 
+  // The table holds columns, or the indices of words and then their bits.
+  template <class From>
   DEVICE Outcome by_hash(Window window) {
-    int bits = min(31 - __clz(job.table_words / 2), 33 - __clz(max(range.products, 32) - 1));
+    constexpr bool WORDS = From::in_words;
+    int bits =
+        min(31 - __clz(job.table_words >> WORDS), 34 - WORDS - __clz(max(range.products, 32) - 1));
     int slots = 1 << bits, limit = slots / 4 * 3, taken = 0, own = 0, own_occupied = 0, occupied;
-    for (int slot = threadIdx.x; slot < slots; slot += Threads::size)
-      table[slot] = HashTable<u32>::vacant, table[slots + slot] = 0;
-    Pattern source = {job};
+    Threads::for_each(slots << WORDS >> 2, [&](int four) {
+      u32 empty = 4 * four < slots ? HashTable<u32>::vacant : 0;
+      reinterpret_cast<Four*>(table)[four] = {empty, empty, empty, empty};
+    });
+    From source = {job};
     Walk<WARPS> walk(storage.walk);
+    auto load = [&](int position) {
+      return WORDS ? source.word(position) : Word{job.b.columns[position]};
+    };
     for (int entry = start; entry < end; entry += Threads::size) {
       Piece piece = source.piece_of(entry + threadIdx.x, end, window);
       walk.stage({piece.start, min(piece.length, limit + 1)});
       if ((taken += walk.products) > limit) return TOO_WIDE;
-      walk.run_steps<STEPS>(source, [&](Word word, bool present) {
+      walk.run_steps<STEPS>(load, [&](Word word, bool present) {
         bool fresh;
         u32 slot = HashTable<u32>{table, bits}.claim_together(word.index, present, fresh);
-        if (present) own += __popc(word.bits & ~atomicOr(&table[slots + slot], word.bits));
+        if (WORDS && present) own += __popc(word.bits & ~atomicOr(&table[slots + slot], word.bits));
         own_occupied += fresh;
       });
     }
     __syncthreads();
-    add_up(own, own_occupied, occupied);
-    int bytes = Shape::compact(window.last - window.first, occupied).bytes(count, job.slot_bytes);
-    return bytes <= job.lists[LARGE].bytes ? leave_tile(window, occupied, bytes) : TOO_WIDE;
+    add_up(WORDS ? own : own_occupied, own_occupied, occupied);
+    Recipe recipe = choose_recipe(window, occupied, products_in(window, WORDS, taken));
+    return fits(recipe, LARGE) ? leave_tile(window, recipe) : TOO_WIDE;
   }
 
   // Sums the threads' entries into `count`, and returns those of earlier threads.
@@ -132,18 +178,21 @@ struct RangeSizer {
     return -1;
   }
 
-  DEVICE Outcome leave_tile(Window window, int occupied, int bytes, bool has_bitmap = false) {
+  DEVICE Outcome leave_tile(Window window, Recipe recipe, bool has_bitmap = false) {
     if (count == 0) return DONE;
     // A tile that could set the finish time gets more threads. So does a merge, to hold more
     // chunks.
     i64 work = range.products + i64(end - start) * PIECE_COST;
     int size = job.merging || work > 2 * job.promotion_work ? LARGE : work > job.promotion_work;
-    while (bytes > job.lists[size].bytes) ++size;
+    while (!fits(recipe, size)) ++size;
     int place = reserve(size, 1, window, has_bitmap);
-    if (place >= 0 && threadIdx.x == 0)
-      job.lists[size].tiles[place] = {range.row, window.first, window.last,
-                                      count,     occupied,     range.count,
-                                      number,    window.whole, storage.bitmap};
+    if (place >= 0 && threadIdx.x == 0) {
+      job.lists[size].tiles[place] = {range.row,       window.first, window.last, count,
+                                      recipe.occupied, range.count,  number,      window.whole,
+                                      storage.bitmap,  recipe.sorted};
+      if (job.counts_products && recipe.sorted && range.index == 0 && range.count == 0)
+        atomicAdd(&job.status->sorted_rows, 1);
+    }
     return place < 0 ? POOL_FULL : DONE;
   }
 
@@ -200,8 +249,10 @@ KERNEL(Threads::size,
 
   // Start from the width that the hash table can take if the products lie evenly.
   int span = range.last - range.first, counted = range.count;
-  int width =
-      max(job.table_words, divide_up(span, divide_up(range.products, job.table_words / 8 * 3)));
+  int width = span;
+  if (span > job.table_words && !sizer.is_short())
+    width =
+        max(job.table_words, divide_up(span, divide_up(range.products, job.table_words / 8 * 3)));
   while (range.first < range.last) {
     int last = min(range.first + width, range.last);
     Outcome outcome = sizer.size({range.first, last, range.whole && last == range.last});

@@ -1,4 +1,4 @@
-// The walk over the entries of B that a warp has staged, with their values.
+// The walk over the entries of B that a group has staged, with their values.
 #pragma once
 #include "value.cuh"
 #include "walk.cuh"
@@ -8,10 +8,10 @@ struct WalkedEntry {
   Value value;
 };
 
-// Calls `visit(entry)` on each, with `Steps` loads in flight. The whole warp takes part.
-template <int Steps, class Visit>
-DEVICE void for_each_entry(const Job& job, const Walk<1>& walk, Visit visit) {
-  walk.run<Steps>([&](const Stride<Steps>& stride) {
+// Calls `visit(entry)` on each, with `Steps` loads in flight. The whole group takes part.
+template <int Steps, int Warps, class Visit>
+DEVICE void for_each_entry(const Job& job, const Walk<Warps>& walk, Visit visit) {
+  walk.template run<Steps>([&](const Stride<Steps>& stride) {
     WalkedEntry entries[Steps];
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {

@@ -97,13 +97,15 @@ struct Tile {
   int range;
   int whole;
   int bitmap;  // where `Job::bitmaps` has its words, or -1
+  int sorted;  // its products, if they are to be sorted, or 0 for a bitmap with ranks
 };
 
 struct TileList {
   Tile* tiles;
   int capacity;
   int count;
-  int bytes;  // of shared memory for each tile
+  int bytes;     // of shared memory for each tile
+  int sortable;  // 32-bit words of keys that a tile can sort
 };
 
 // What the kernels report. It starts as zeros.
@@ -129,8 +131,9 @@ struct Status {
   int pattern_bytes;
   int tiles[TILE_SIZES];
   int zeros;
-  int moved_rows;  // from HASHED to LONG
-  u32 listed;      // entries that pruning may keep
+  int moved_rows;   // from HASHED to LONG
+  int sorted_rows;  // LONG rows whose first tile is sorted, with `Job::counts_products`
+  u32 listed;       // entries that pruning may keep
   u64 products;
   u32 walked_entries;  // of A, in HASHED and LONG rows
   u64 hashed_products;

@@ -143,23 +143,24 @@ struct Walk {
     }
   }
 
-  // Whole warps call `visit(word, present)` on each step of the staged words of a pattern.
-  template <int Steps, class Visit>
-  DEVICE void run_steps(Pattern source, Visit visit) const {
+  // Whole warps call `visit(load(position), present)` on each step of the staged products.
+  template <int Steps, class Load, class Visit>
+  DEVICE void run_steps(Load load, Visit visit) const {
     run<Steps>([&](const Stride<Steps>& stride) {
-      Word words[Steps];
+      decltype(load(0)) items[Steps];
 #pragma unroll
-      for (int step = 0; step < Steps; ++step) words[step] = source.word(stride.position[step]);
+      for (int step = 0; step < Steps; ++step) items[step] = load(stride.position[step]);
 #pragma unroll
-      for (int step = 0; step < Steps; ++step) visit(words[step], stride.has(step));
+      for (int step = 0; step < Steps; ++step) visit(items[step], stride.has(step));
       return true;
     });
   }
 
-  // Calls `visit(word)` on each of those words.
+  // Calls `visit(word)` on each of the staged words of a pattern.
   template <int Steps, class Visit>
   DEVICE void run_words(Pattern source, Visit visit) const {
-    run_steps<Steps>(source, [&](Word word, bool present) {
+    auto load = [&](int position) { return source.word(position); };
+    run_steps<Steps>(load, [&](Word word, bool present) {
       if (present) visit(word);
     });
   }

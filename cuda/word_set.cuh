@@ -59,6 +59,29 @@ struct WordSet {
     return fits;
   }
 
+  // Returns the entries of a row of up to 32 pieces and one stride of products, and stays empty.
+  DEVICE int count_few(const Job& job, int start, int end) {
+    Walk<1> walk(storage.walk);
+    walk.stage(Entries{job}.piece_of(start + lane_id(), end));
+    int entries = 0;
+    walk.run<STEPS>([&](const Stride<STEPS>& stride) {
+      u32 columns[STEPS], slots[STEPS];
+      bool fresh[STEPS];
+#pragma unroll
+      for (int step = 0; step < STEPS; ++step) columns[step] = job.b.columns[stride.position[step]];
+      HashTable<u32> whole = {table, HASH_BITS + 1};
+#pragma unroll
+      for (int step = 0; step < STEPS; ++step)
+        slots[step] = whole.claim_together(columns[step], stride.has(step), fresh[step]);
+      __syncwarp();
+#pragma unroll
+      for (int step = 0; step < STEPS; ++step)
+        if (fresh[step]) table[slots[step]] = VACANT, ++entries;
+      return false;
+    });
+    return warp_sum(entries);
+  }
+
   // Puts the words in order, if that is cheap and they differ in their last `bits` bits.
   DEVICE bool order_by_index(int bits) {
     if (in_window) return true;
@@ -69,7 +92,7 @@ struct WordSet {
     __syncwarp();  // before another lane empties the slot
     u32 alike = __match_any_sync(ALL_LANES, present ? index & ((1 << bits) - 1) : ~0u);
     if (__any_sync(ALL_LANES, present && alike != 1u << lane_id())) return false;
-    warp_sort(keys);
+    Bitonic<1, u32>{keys}.sort_warp();
     storage.used[lane_id()] = u16(from_lane(slot, keys[0] & 31));
     return true;
   }

@@ -1,8 +1,12 @@
-// Stage 5 for long rows: a thread block ranks the columns of a tile, and sums into them.
+// Stage 5 for long rows: a thread block ranks the columns of a tile and sums into them, or sorts
+// its products.
 #include "overlap.cuh"
+#include "sort_shape.cuh"
+#include "sorter.cuh"
 #include "window.cuh"
 
 using Threads = Group<WARPS>;
+using Storage = StepWalk<WARPS>::Storage;
 
 // A launch takes the tiles of one list, and then those of smaller ones. Each list goes from its
 // end, where the ranges that took longest left theirs.
@@ -47,15 +51,11 @@ DEVICE void visit_kept_words(const Job& job, const Tile& tile, Visit visit) {
   }
 }
 
-KERNEL(Threads::size, 32 / WARPS) write_tiles(const __grid_constant__ Job job) {
-  __shared__ StepWalk<WARPS>::Storage storage;
-  SideBySide side_by_side;
-  Tile tile = find_tile(job);
-  if (tile.count == 0) return;
-  int start = job.a.starts[tile.row], end = job.a.ends[tile.row];
-  i64 offset = find_offset(job, tile);
-  Window window = {tile.first, tile.last, bool(tile.whole)};
+DEVICE Window window_of(const Tile& tile) { return {tile.first, tile.last, bool(tile.whole)}; }
 
+DEVICE void sum_tile(const Job& job, Storage& storage, const Tile& tile, int start, int end,
+                     i64 offset) {
+  Window window = window_of(tile);
   // The first entries of A keep their pieces, since finding one takes a search.
   Factored own = factored_piece(job, start + threadIdx.x, end, window);
   char* memory = launch_memory();
@@ -85,4 +85,33 @@ KERNEL(Threads::size, 32 / WARPS) write_tiles(const __grid_constant__ Job job) {
     own = next;
   }
   sums.close(storage.walk.group, writer, tile.row, offset);
+}
+
+template <class Key>
+DEVICE void sort_tile(const Job& job, Storage& storage, const Tile& tile, int start, int end,
+                      i64 offset, SortShape shape) {
+  char* memory = launch_memory();
+  Sorter<WARPS, Key> sorter = {job,
+                               storage.walk,
+                               window_of(tile),
+                               shape.number_bits,
+                               reinterpret_cast<Key*>(memory),
+                               reinterpret_cast<Value*>(memory + shape.key_bytes())};
+  sorter.template expand<4>(start, end, storage.factors);
+  sorter.template sort<4 * SORTED_KEYS / sizeof(Key)>();
+  Writer writer(job);
+  sorter.compress(writer, tile.row, offset);
+}
+
+KERNEL(Threads::size, 32 / WARPS) write_tiles(const __grid_constant__ Job job) {
+  __shared__ Storage storage;
+  SideBySide side_by_side;
+  Tile tile = find_tile(job);
+  if (tile.count == 0) return;
+  int start = job.a.starts[tile.row], end = job.a.ends[tile.row];
+  i64 offset = find_offset(job, tile);
+  if (!tile.sorted) return sum_tile(job, storage, tile, start, end, offset);
+  SortShape shape(tile.last - tile.first, tile.sorted);
+  if (shape.wide) sort_tile<u64>(job, storage, tile, start, end, offset, shape);
+  else sort_tile<u32>(job, storage, tile, start, end, offset, shape);
 }

@@ -106,5 +106,6 @@ def count_for_report(job: Job) -> None:
         report.chunks += job.b.rows
     else:
         report.rows.update({name: status.rows_of[kind] for name, kind in _ACCUMULATORS.items()})
+        report.rows.update({"block sort": status.sorted_rows, "bitmap": -status.sorted_rows})
         report.chunks += status.rows_of[cuda.PATTERN] + sum(status.tiles)
         report.products += status.products

@@ -66,6 +66,7 @@ class Job:
         "rows",
         "scanned",
         "segments",
+        "sorts_tiles",
         "spent",
         "status",
         "step_variant",
@@ -99,6 +100,7 @@ class Job:
         self.offsets: Any = None  # their room
         self.wide = False  # the result is known to need int64 indices
         self.hashing = self.scanned = self.is_nested = False
+        self.sorts_tiles = True
         self.spent = 0  # of `spare_bytes`
 
         status, stale = statuses

@@ -24,6 +24,7 @@ def size(
     job = Job(device, a, b, report, None, not (options.exact or rule), statuses)
     if rule:
         job.args.slot_bytes += 4  # for a column beside each sum
+        job.sorts_tiles = not rule.top_k  # a sort finds no bar for the top k
     else:
         job.wide = options.wide
     if report:
