@@ -17,6 +17,8 @@ from acspgemm.device import gpu
 from acspgemm.product import engine_takes, matmul
 
 _SCIPY_CLASSES = {"scipy.sparse._compressed": "_cs_matrix", "scipy.sparse._bsr": "_bsr_base"}
+# CuPy 14.3 adds the second, for integers and bools.
+_CUPY_FUNCTIONS = {"spgemm", "_cupy_spgemm_int64"}
 
 
 @dataclass(eq=False)
@@ -88,7 +90,9 @@ def _install() -> None:
         _replace(owner, "_matmul_sparse", _scipy_hook)
     if gpu.has_driver():
         with suppress(ImportError):
-            _replace(importlib.import_module("cupyx.cusparse"), "spgemm", _cupy_hook)
+            cusparse = importlib.import_module("cupyx.cusparse")
+            for name in _CUPY_FUNCTIONS & vars(cusparse).keys():
+                _replace(cusparse, name, _cupy_hook)
 
 
 def _replace(owner: Any, name: str, make_hook: Callable[[Any], Any]) -> None:

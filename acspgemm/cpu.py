@@ -98,10 +98,11 @@ def _in_blocks(a: Matrix, b: Matrix, options: Options, products: int) -> Matrix:
     # Each call clears its scratch, and each thread holds one.
     worthwhile = products // max(tuning.THREAD_PRODUCTS, b.width) + 1
     scratch = b.width * (b.offsets.itemsize + options.dtype.itemsize) + 1
-    affordable = (a.nbytes + b.nbytes + (32 << 20)) // scratch + 1
+    affordable = (a.nbytes + b.nbytes + tuning.THREAD_SCRATCH_BYTES) // scratch + 1
     workers = min(threads.available(), worthwhile, affordable)
-    # Short blocks also let Ctrl-C and the progress bar act.
-    parts = min(max(workers * tuning.BLOCKS_PER_THREAD, products >> 26), worthwhile)
+    parts = min(
+        max(workers * tuning.BLOCKS_PER_THREAD, products // tuning.MOST_BLOCK_PRODUCTS), worthwhile
+    )
     blocks = row_blocks.cut(a, b, parts)
     counts = [0] * len(blocks)
     entry_bytes = a.offsets.itemsize + options.dtype.itemsize

@@ -10,13 +10,9 @@ from acspgemm import cpu, libraries, placement, row_blocks, tensors, tuning
 from acspgemm.device import gpu
 from acspgemm.device.memory import OutOfMemory
 from acspgemm.engine import operands, pipeline
+from acspgemm.engine.columns import is_too_wide
 from acspgemm.matrix import Matrix, checked, index_type
 from acspgemm.options import Options
-
-_GROUPS = 16
-_ROWS_PER_GROUP = 32
-_STANDARD_ERROR = 0.015
-_LEAST_WEIGHT = 100
 
 
 @dataclass(frozen=True)
@@ -60,8 +56,8 @@ def _counted_on_gpu(a: Matrix, b: Matrix) -> tuple[int, int] | None:
         return None
     device = gpu.open_gpu()
     with suppress(OutOfMemory):
-        a, b = (operands.prepared(device, x, x.values.dtype) for x in (a, b))
-        if b.width <= device.tuning.most_columns:
+        if not is_too_wide(device, b):
+            a, b = (operands.prepared(device, x, x.values.dtype) for x in (a, b))
             return pipeline.count(device, a, b, tuning.GPU_COUNTED_PRODUCTS)
     return None
 
@@ -77,17 +73,23 @@ def _entries(a: Matrix, b: Matrix, products: np.ndarray) -> int:
     """Sample rows in proportion to a bound on their entries, until the groups of them agree."""
     bounds = np.minimum(products, b.width)
     through = np.cumsum(bounds)
-    random, size = np.random.default_rng(0), _ROWS_PER_GROUP
-    while 2 * _GROUPS * size < a.rows and products.sum() > tuning.CPU_COUNTED_PRODUCTS:
+    random, size, groups = (
+        np.random.default_rng(0),
+        tuning.ESTIMATE_GROUP_ROWS,
+        tuning.ESTIMATE_GROUPS,
+    )
+    total = products.sum()
+    most_sampled = min(a.rows // 2, tuning.SLOTS_PER_PRODUCT * total // max(b.width, 1))
+    while groups * size < most_sampled and total > tuning.CPU_COUNTED_PRODUCTS:
         shares = []
-        for _ in range(_GROUPS):
+        for _ in range(groups):
             rows = through.searchsorted(
                 (np.arange(size) + random.random(size)) * (through[-1] / size)
             )
             shares.append(_mean_share(a, b, rows, bounds))
         # Where most rows compress well, a small sample could miss the few that do not.
-        enough = _GROUPS * size * np.mean(shares) >= _LEAST_WEIGHT
-        if enough and np.std(shares) <= _STANDARD_ERROR * np.sqrt(_GROUPS) * np.mean(shares):
+        enough = groups * size * np.mean(shares) >= tuning.ESTIMATE_LEAST_WEIGHT
+        if enough and np.std(shares) <= tuning.ESTIMATE_ERROR * np.sqrt(groups) * np.mean(shares):
             return round(np.mean(shares) * through[-1])
         size *= 4
     return cpu.count_entries(a, b, (0, a.rows))

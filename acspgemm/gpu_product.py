@@ -7,7 +7,12 @@ from acspgemm import cpu, row_blocks
 from acspgemm.device.base import Device
 from acspgemm.device.memory import Meter, OutOfMemory
 from acspgemm.engine import operands, pipeline
-from acspgemm.engine.columns import compacted, uses_few_columns, with_old_columns
+from acspgemm.engine.columns import (
+    compacted_on_device,
+    is_too_wide,
+    uses_few_columns,
+    with_old_columns,
+)
 from acspgemm.matrix import Matrix, checked, index_type
 from acspgemm.options import Options
 from acspgemm.progress import progress_bar
@@ -31,9 +36,8 @@ def multiply(device: Device, a: Matrix, b: Matrix, options: Options, to_host: bo
 
 def _multiply(device: Device, a: Matrix, b: Matrix, options: Options, to_host: bool) -> Matrix:
     # Top-k by column keeps a key for each column.
-    by_columns = options.rule and options.rule.by_columns
-    too_wide = uses_few_columns(b) if by_columns else b.width > device.tuning.most_columns
-    if too_wide and not b.transposed:
+    by_columns = options.rule and options.rule.by_columns and not b.transposed
+    if is_too_wide(device, b) or (by_columns and uses_few_columns(b)):
         return _on_used_columns(device, a, b, options, to_host)
     same = a.offsets is b.offsets and a.columns is b.columns and a.values is b.values
     if same and not b.on_device:
@@ -76,19 +80,15 @@ def _prepared_within_memory(device: Device, matrix: Matrix, options: Options) ->
 def _on_used_columns(
     device: Device, a: Matrix, b: Matrix, options: Options, to_host: bool
 ) -> Matrix:
-    narrow, names = compacted(operands.to_device(device, b), device)
-    if narrow.width > device.tuning.most_columns:
-        raise OutOfMemory(
-            f"{b.name} uses more than {device.tuning.most_columns:,} columns, "
-            "which the GPU cannot take; use device='cpu'"
-        )
+    narrow, names = compacted_on_device(device, b)
     if (rule := options.rule) and rule.mask:
         mask = rule.mask
         mask = cpu.by_rows(checked(operands.to_host(device, mask))) if mask.transposed else mask
         rule = on_used_columns(device.xp, rule, operands.to_device(device, mask), names)
         options = replace(options, rule=rule)
     result = _multiply(device, a, narrow, options, to_host)
-    return with_old_columns(result, device.download(names) if to_host else names, b.width)
+    width = b.rows if b.transposed else b.width
+    return with_old_columns(result, device.download(names) if to_host else names, width)
 
 
 def _in_blocks(device: Device, a: Matrix, b: Matrix, options: Options, to_host: bool) -> Matrix:

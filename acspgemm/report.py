@@ -5,7 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from acspgemm.device.memory import size_text
+
+def size_text(nbytes: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if nbytes < 1024:
+            return f"{nbytes:.4g} {unit}"
+        nbytes /= 1024
+    return f"{nbytes:,.1f} TiB"
 
 
 @dataclass

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from acspgemm import tuning
-from acspgemm.device.memory import size_text
 from acspgemm.matrix import Matrix, checked, index_type
+from acspgemm.report import size_text
 
 Block = tuple[int, int]  # the first row, and the one after the last
 

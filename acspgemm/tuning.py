@@ -69,8 +69,13 @@ class Tuning:
     patient_hash_walk: int = 4096
     hash_trial_words: int = 120
     # A block of one warp suits warps of this few rows, since no warp then waits for a slower one.
-    # Twice as many count as few where some rows are far longer than most.
     lone_rows: int = 2
+    # Twice as many count as few where the longest row is this many times the mean.
+    uneven_rows: int = 8
+    # With fewer patterns than one in this many rows, most such blocks would be idle.
+    rows_per_lone_pattern: int = 8
+    # Looking for twins pays when one row of B in this many is one.
+    rows_per_twin: int = 3
     # Packing B pays when it has at most this many 32-column words for each entry.
     clustered_words: float = 0.8
     pack_lanes: int = 8
@@ -147,6 +152,11 @@ class Tuning:
     # A stretch with this many products for each column skips finding its pattern.
     dense_products: int = 2
 
+    # --- Unsorted operands ---
+    # Runs that a pass merges. Comparing with every neighbour is cheap for single entries.
+    first_sort_ways: int = 64
+    sort_ways: int = 4
+
     # --- Pruning ---
     # The scratch that the memory promise allows to any product.
     pruning_bytes: int = 60 << 20
@@ -165,6 +175,13 @@ class Tuning:
     # --- Keyed operations ---
     # Enough to see repeats among a hundred million distinct keys.
     sampled_keys: int = 1 << 16
+    # Fewer keys than this for each sampled one get a table that holds them all.
+    least_key_stride: int = 8
+    # A block gets a table of its own when one sampled key in this many repeats another.
+    keys_per_repeat: int = 32
+    # Probes before a block's own table passes a key on, and before the global one counts as full.
+    near_probes: int = 8
+    far_probes: int = 256
 
     # --- Launches ---
     # Rows are spread over warps that each get this many products, within limits that fill a
@@ -207,15 +224,34 @@ COUNTING_BATCH = 1 << 20
 CPU_COUNTED_PRODUCTS = 1 << 20
 GPU_COUNTED_PRODUCTS = 1 << 33
 
+# Groups of sampled rows, and the rows that each has at first.
+ESTIMATE_GROUPS = 16
+ESTIMATE_GROUP_ROWS = 32
+# The standard error at which sampling ends, far inside the 10% that is promised.
+ESTIMATE_ERROR = 0.015
+# The sampled rows' shares of their bounds must add up to this, or few rows would decide.
+ESTIMATE_LEAST_WEIGHT = 100
+# SciPy fills a slot for each column at every sampled row. This many cost as much as a product.
+SLOTS_PER_PRODUCT = 4
+
 GPU_LEAST_EDGES = 2000
 GPU_LEAST_KEYS = 50_000
 
 # Entries of an unpruned block on the CPU, which then stays in the cache.
 PRUNED_BLOCK_ENTRIES = 1 << 17
+# What an entry of such a block takes, with its keys and the kernel's scratch.
+PRUNED_ENTRY_BYTES = 48
+# The threads' scratch may exceed the operands by this much.
+THREAD_SCRATCH_BYTES = 48 << 20
+# A matrix is renumbered when it has more columns than this for each entry, and a few thousand.
+COLUMNS_PER_ENTRY = 4
+SPARE_COLUMNS = 4096
 
 # A thread is worth waking for this many products, and a few blocks each even out the load.
 THREAD_PRODUCTS = 100_000
 BLOCKS_PER_THREAD = 4
+# Short blocks let Ctrl-C and the progress bar act.
+MOST_BLOCK_PRODUCTS = 1 << 26
 # SciPy does not sort its result, so it takes this many threads to be sure of beating it.
 THREADS_TO_WIN = 4
 

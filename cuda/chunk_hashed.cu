@@ -53,7 +53,9 @@ DEVICE WordSet::Patience choose_patience(const Status& status) {
   return {few ? HASH_WORDS : SORT_PRODUCTS, has_long ? HASH_WALK : longest};
 }
 
-DEVICE int most_pattern_bytes(const Job& job) { return job.slot_bytes < 8 ? NARROW_PATTERN_BYTES : PATTERN_BYTES; }
+DEVICE int most_pattern_bytes(const Job& job) {
+  return job.slot_bytes < 8 ? NARROW_PATTERN_BYTES : PATTERN_BYTES;
+}
 
 // Chooses how stage 5 ranks a pattern, and returns the shared memory that it then needs.
 DEVICE int choose_ranks(const Job& job, WordSet& set, int& lookup_bits) {

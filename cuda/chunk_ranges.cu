@@ -53,7 +53,8 @@ struct RangeSizer {
 
   // Whether the range is a whole row that a table of columns and a sort can take at once.
   DEVICE bool is_short() const {
-    return range.whole && range.products <= min(job.table_words / 4 * 3, job.lists[LARGE].sortable);
+    if (!range.whole || range.products > job.table_words / 4 * 3) return false;
+    return fits(sort_recipe({range.first, range.last}, range.products), LARGE);
   }
 
   DEVICE bool fits(Recipe recipe, int size) const {
@@ -61,20 +62,25 @@ struct RangeSizer {
   }
 
   // A sort costs the same for each product. Ranks cost less, but more for each word and piece.
-  DEVICE Recipe choose_recipe(Window window, int occupied, u32 products) const {
-    int span = window.last - window.first;
-    int words = min(span, FLAT_WORDS * count) + SORT_PIECE_WORDS * min(end - start, count);
-    if (products <= u32(job.lists[LARGE].sortable) && float(SORT_COST) * products <= words) {
-      SortShape shape(span, products);
-      Recipe sort = {shape.bytes(job.slot_bytes), occupied, shape.products, shape.words()};
-      if (fits(sort, LARGE)) return sort;
-    }
-    return {Shape::compact(span, occupied).bytes(count, job.slot_bytes), occupied};
+  DEVICE bool sort_pays(Window window, int products) const {
+    int words = min(window.last - window.first, FLAT_WORDS * count) +
+                SORT_PIECE_WORDS * min(end - start, count);
+    return job.lists[LARGE].sortable && float(SORT_COST) * products <= words;
+  }
+
+  DEVICE Recipe sort_recipe(Window window, int products) const {
+    SortShape shape(window.last - window.first, products);
+    return {shape.bytes(job.slot_bytes), 0, products, shape.words()};
+  }
+
+  DEVICE Recipe rank_recipe(Window window, int occupied) const {
+    Shape shape = Shape::compact(window.last - window.first, occupied);
+    return {shape.bytes(count, job.slot_bytes), occupied};
   }
 
   // The products of a window in which so many entries or words were walked, or else many.
-  DEVICE u32 products_in(Window window, bool in_words, i64 walked) const {
-    return window.whole ? range.products : in_words ? LARGEST : u32(min(walked, i64(LARGEST)));
+  DEVICE int products_in(Window window, bool in_words, i64 walked) const {
+    return window.whole ? range.products : in_words ? LARGEST : int(min(walked, i64(LARGEST)));
   }
 
   DEVICE Outcome by_bitmap(Window window) {
@@ -102,7 +108,9 @@ struct RangeSizer {
     if (count == 0) return DONE;
     Window tight = {window.first + storage.lowest, window.first + storage.highest + 1,
                     window.whole};
-    Recipe recipe = choose_recipe(tight, occupied, products_in(window, Pattern::in_words, walked));
+    Recipe recipe = rank_recipe(tight, occupied);
+    if (int products = products_in(window, Pattern::in_words, walked); sort_pays(tight, products))
+      if (Recipe sort = sort_recipe(tight, products); fits(sort, LARGE)) recipe = sort;
     bool is_one = fits(recipe, LARGE);
     Outcome outcome = is_one ? leave_tile(tight, recipe, !recipe.sorted)
                              : leave_tiles(window, from, to, rank, own);
@@ -149,7 +157,9 @@ struct RangeSizer {
     }
     __syncthreads();
     add_up(WORDS ? own : own_occupied, own_occupied, occupied);
-    Recipe recipe = choose_recipe(window, occupied, products_in(window, WORDS, taken));
+    int products = products_in(window, WORDS, taken);
+    Recipe recipe =
+        sort_pays(window, products) ? sort_recipe(window, products) : rank_recipe(window, occupied);
     return fits(recipe, LARGE) ? leave_tile(window, recipe) : TOO_WIDE;
   }
 

@@ -2,7 +2,7 @@
 #include "arguments.cuh"
 #include "value.cuh"
 
-// Only indices are narrowed. One that does not fit must stay out of range.
+// An index that does not fit must stay out of range. Other integers are narrowed only if they fit.
 DEVICE void assign(int& to, i64 from) {
   to = from == int(from) ? int(from) : -1;
 }

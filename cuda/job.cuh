@@ -5,6 +5,7 @@
 
 constexpr int SEGMENTS = 256;
 constexpr int TILE_SIZES = 3;
+constexpr int TWIN_SAMPLING = 16;
 constexpr int MAILBOX_WORDS = 64;
 
 // What a row of the result needs next.
@@ -119,7 +120,7 @@ struct Status {
   u32 b_words;
   int b_entries;
   int b_longest;
-  int sampled_twins;  // packed rows that repeat the row before, in every 16th block
+  int sampled_twins;  // packed rows that repeat the row before, in one block of TWIN_SAMPLING
   int most_ways;      // of a MERGED row
   int most_hashed;    // products of a HASHED row
   int rows_of[KINDS];

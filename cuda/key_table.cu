@@ -8,8 +8,6 @@ using Key = KEY;
 using Item = ITEM;
 using Table = HashTable<u64, 2>;  // a key, and then its aggregate
 constexpr int THREADS = 256;
-constexpr int FAR_PROBES = 256, NEAR_PROBES = 8;
-constexpr u64 SIGN = 1ull << 63;
 constexpr bool ORDERS = op == Op::min || op == Op::max;
 constexpr u64 IDENTITY = op == Op::prod                                          ? 1
                          : op == Op::min || op == Op::first || op == Op::bit_and ? ~0ull
@@ -20,10 +18,7 @@ DEVICE u64 encode(u64 item) {
   return item;
 }
 DEVICE u64 encode(i64 item) { return ORDERS ? item ^ SIGN : item; }
-DEVICE u64 encode(double item) {
-  u64 bits = __double_as_longlong(item);
-  return item != item ? ~IDENTITY : bits & SIGN ? ~bits : bits | SIGN;
-}
+DEVICE u64 encode(double item) { return item != item ? ~IDENTITY : rising_bits(item); }
 DEVICE void decode(u64& item, u64 aggregate) { item = aggregate; }
 DEVICE void decode(i64& item, u64 aggregate) { item = ORDERS ? aggregate ^ SIGN : aggregate; }
 DEVICE void decode(double& item, u64 aggregate) {
@@ -103,7 +98,7 @@ KERNEL(1024) insert_keys(const __grid_constant__ KeyTable job) {
         if (keys[i] != key) add_near(key, total), key = keys[i], total = IDENTITY;
         total = reduce(total, items[i]);
       }
-      if (lane_id() == 0 && *const_cast<volatile int*>(&job.status->full)) break;
+      if (*const_cast<volatile int*>(&job.status->full)) break;
     }
     add_near(key, total);
   }

@@ -68,5 +68,5 @@ DEVICE void pack_some_rows(const Job& job, int block) {
     if (lane == lane_id()) next = last, twin = same;
   }
   if (leads) job.packed.ends[row] = twin ? ~next : next;
-  if (block % 16 == 0) tally(&job.status->sampled_twins, leads && twin);
+  if (block % TWIN_SAMPLING == 0) tally(&job.status->sampled_twins, leads && twin);
 }

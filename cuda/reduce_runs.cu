@@ -25,7 +25,8 @@ DEVICE Item item_at(const Runs& job, i64 i) {
   else return static_cast<const Item*>(job.values)[i];
 }
 
-// The marks of a warp's chunk, a word to a lane. Positions count from the chunk's start.
+// The marks of a warp's chunk, a word to a lane. Positions count from the chunk's start. The whole
+// warp takes part in each call.
 struct ChunkMarks {
   u32 own;
   int before;  // marks in earlier words
@@ -44,7 +45,7 @@ struct ChunkMarks {
   }
 };
 
-// Copies the keys of the heads among a warp's next items.
+// Copies the keys of the heads among a warp's next items. The whole warp takes part.
 DEVICE void copy_keys(const ChunkMarks& marks, int base, const Key* keys, Key* run_keys) {
   int places[ITEMS];
   Key own[ITEMS];

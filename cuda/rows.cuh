@@ -37,7 +37,7 @@ DEVICE void raise_to(int* maximum, int value) {
 }
 
 // A warp's share of the rows, a row to a lane, and which of them are of one kind. The warps of a
-// block work on adjacent rows, which read much the same rows of B.
+// block work on adjacent rows, which read much the same rows of B. The whole warp makes it.
 struct WarpRows {
   int row;
   int start = 0, end = 0;  // in A

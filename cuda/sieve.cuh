@@ -5,12 +5,10 @@
 #include "value.cuh"
 
 using Result = RESULT;
-constexpr u64 SIGN = 1ull << 63;
 
 // Keys rise with the values, or with their magnitudes. NaN has the highest.
 DEVICE u64 key_of(double value, bool magnitude) {
-  u64 bits = __double_as_longlong(value);
-  return value != value ? ~0ull : magnitude || !(bits & SIGN) ? bits | SIGN : ~bits;
+  return value != value ? ~0ull : rising_bits(magnitude ? fabs(value) : value);
 }
 
 DEVICE u64 key_of(float value, bool magnitude) { return key_of(double(value), magnitude); }

@@ -60,6 +60,14 @@ DEVICE void assign(bool& to, Complex<From> from) {
   to = !is_zero(from);
 }
 
+constexpr u64 SIGN = 1ull << 63;
+
+// An integer that rises with a number, and puts -0 below 0.
+DEVICE u64 rising_bits(double number) {
+  u64 bits = __double_as_longlong(number);
+  return bits & SIGN ? ~bits : bits | SIGN;
+}
+
 #ifdef VALUE
 using Value = VALUE;
 

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from acspgemm.cli import operands, output
-    from acspgemm.device.memory import size_text
+    from acspgemm.report import size_text
 
     left, right = operands.load(args, most=2)
     described, lines = [], []

@@ -6,14 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from acspgemm.matrix import Array
-
-
-def size_text(nbytes: float) -> str:
-    for unit in ("bytes", "KiB", "MiB", "GiB"):
-        if nbytes < 1024:
-            return f"{nbytes:.4g} {unit}"
-        nbytes /= 1024
-    return f"{nbytes:,.1f} TiB"
+from acspgemm.report import size_text
 
 
 class OutOfMemory(MemoryError):

@@ -9,7 +9,7 @@ import numpy as np
 from acspgemm import libraries, routing, threads
 from acspgemm.device import gpu
 from acspgemm.engine import operands
-from acspgemm.engine.columns import with_old_columns
+from acspgemm.engine.columns import is_too_wide, with_old_columns
 from acspgemm.io.folders import FolderWriter
 from acspgemm.matrix import Matrix
 from acspgemm.options import Options
@@ -59,12 +59,13 @@ class Shared:
     def _uploaded(self, options: Options) -> Matrix:
         if self.on_gpu is None:
             device = gpu.open_gpu()
-            if self.b.width > device.tuning.most_columns:
+            if is_too_wide(device, self.b):
                 self.on_gpu = operands.to_device(device, self.b)
             else:
                 self.on_gpu = operands.prepared(device, self.b, options.dtype)
+                operands.put_in_order(device, self.on_gpu)
             device.synchronize()
-        return replace(self.on_gpu)  # the engine replaces the arrays of an unsorted B
+        return self.on_gpu
 
     def as_scipy(self, rows: Matrix) -> Any:
         """Give a block, or the whole result, its class and its columns' own numbers."""

@@ -66,15 +66,18 @@ def _writers(job: Job) -> Iterator[Launch]:
 
 
 def _pattern_writer(job: Job, rows: int) -> Launch:
-    status, args = job.status, job.args
+    status, args, tuning = job.status, job.args, job.tuning
     args.pattern_bytes = nbytes = status.pattern_bytes + 15 & -16
     args.rows_per_group = each = job.rows_per_warp(status.hashed_products, status.most_hashed)
+    uneven = (
+        status.most_hashed * status.rows_of[cuda.HASHED]
+        > tuning.uneven_rows * status.hashed_products
+    )
     # Warps of a block share cached rows of B, and make fewer idle blocks, but each waits for the
     # slowest.
-    uneven = status.most_hashed * status.rows_of[cuda.HASHED] > 8 * status.hashed_products
-    warps = 1 if each <= job.tuning.lone_rows << uneven and 8 * rows > job.rows else 4
-    variant = job.variant + job.step_variant
-    if 3 * 16 * status.sampled_twins > job.b_rows:  # looking for twins pays
+    alone = each <= tuning.lone_rows << uneven and tuning.rows_per_lone_pattern * rows > job.rows
+    warps, variant = 1 if alone else 4, job.variant + job.step_variant
+    if tuning.rows_per_twin * cuda.TWIN_SAMPLING * status.sampled_twins > job.b_rows:
         variant += job.pattern_variant
     kernel = WRITE_PATTERNS[warps]
     return kernel, job.blocks_over_rows(kernel), variant, warps * nbytes

@@ -34,6 +34,8 @@ def _hash_on_a_guess(job: Job) -> None:
 
 def multiply_chunks(job: Job) -> None:
     status = job.status
+    if not status.walked_entries:
+        return job.forget_guess()
     choose_step_lanes(job)
     if not job.pattern_variant:
         _pack_if_it_pays(job)

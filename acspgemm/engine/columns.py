@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from acspgemm import tuning
 from acspgemm.device.base import Device
+from acspgemm.device.memory import OutOfMemory
+from acspgemm.engine import operands
 from acspgemm.engine.key_table import Numbering
 from acspgemm.matrix import Array, Matrix, used_columns
 
 
 def uses_few_columns(matrix: Matrix) -> bool:
     """Whether a slot for each column would take far more memory than the entries do."""
-    return matrix.width > 4 * matrix.columns.size + 4096
+    return matrix.width > tuning.COLUMNS_PER_ENTRY * matrix.columns.size + tuning.SPARE_COLUMNS
 
 
 def compacted(matrix: Matrix, device: Device | None = None) -> tuple[Matrix, Array]:
@@ -30,6 +33,22 @@ def compacted(matrix: Matrix, device: Device | None = None) -> tuple[Matrix, Arr
     result = matrix.with_arrays(matrix.offsets, numbers, matrix.values[: used.size])
     result.width = names.size
     return result, names
+
+
+def is_too_wide(device: Device, b: Matrix) -> bool:
+    return (b.rows if b.transposed else b.width) > device.tuning.most_columns
+
+
+def compacted_on_device(device: Device, b: Matrix) -> tuple[Matrix, Array]:
+    """Return B by rows, with few enough columns for the kernels, and their old numbers."""
+    b = operands.prepared(device, b, b.values.dtype) if b.transposed else b
+    narrow, names = compacted(operands.to_device(device, b), device)
+    if is_too_wide(device, narrow):
+        raise OutOfMemory(
+            f"{b.name} uses more than {device.tuning.most_columns:,} columns, "
+            "which the GPU cannot take; use device='cpu'"
+        )
+    return narrow, names
 
 
 def with_old_columns(result: Matrix, names: Array, width: int) -> Matrix:

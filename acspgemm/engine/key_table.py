@@ -23,7 +23,7 @@ LOOK_UP = Kernel("key_table.cu", "look_up", 256)
 
 _LONG = np.dtype(np.int64)
 _SLOT_BYTES = 16
-_MOST_BITS = 31
+_MOST_KEYS = (2**32 - 1) // 3  # which take 2^31 slots
 
 
 class KeyTable:
@@ -31,9 +31,9 @@ class KeyTable:
 
     def __init__(self, device: Device, room: int, op: str, dtype: np.dtype = _LONG) -> None:
         self.op, self.dtype, self.size = op, dtype, 0
+        if room > _MOST_KEYS:
+            raise OutOfMemory(f"a table on the GPU holds at most {_MOST_KEYS:,} distinct keys")
         self.bits = max((room * 3 // 2).bit_length(), 4)
-        if self.bits > _MOST_BITS:
-            raise OutOfMemory(f"a table on the GPU holds at most {2**31 * 2 // 3:,} distinct keys")
         self.room = 3 << self.bits >> 2
         self._slots = device.empty(_SLOT_BYTES * (2**self.bits + 1), BYTE)
         self._launch(device, CLEAR_SLOTS, cuda.KeyTable(count=2 << self.bits), _LONG)
@@ -92,7 +92,7 @@ class KeyTable:
 def survey(device: Device, keys: Array) -> tuple[int, bool]:
     """Guess from a sample how many keys are distinct, and whether some are common."""
     stride = keys.size // device.tuning.sampled_keys
-    if stride < 8:
+    if stride < device.tuning.least_key_stride:
         return keys.size, True
     taken = keys.size // stride
     table = KeyTable(device, taken, "count")
@@ -100,7 +100,7 @@ def survey(device: Device, keys: Array) -> tuple[int, bool]:
     repeats = taken - table.size
     # Among `taken` keys drawn evenly from d, about taken**2 / 2d repeat another.
     distinct = max(table.size, taken * taken // (2 * repeats + 1))
-    return min(distinct, keys.size), 32 * repeats > taken
+    return min(distinct, keys.size, _MOST_KEYS), device.tuning.keys_per_repeat * repeats > taken
 
 
 def aggregate(device: Device, keys: Array, values: Array, op: str) -> tuple[Array, Array]:
@@ -114,7 +114,7 @@ def aggregate(device: Device, keys: Array, values: Array, op: str) -> tuple[Arra
 
 
 def _grown(room: int, enough: int) -> int:
-    return max(min(8 * room, enough), room + 1)
+    return max(min(8 * room, enough, _MOST_KEYS), room + 1)
 
 
 class Numbering:
@@ -133,7 +133,7 @@ class Numbering:
             # Until the batch is in, the table is no more than a draft.
             table, self._table = self._table, None
             if table is None or table.room < room:
-                table = _rebuilt(device, self._batches, max(room, 2 * self.size))
+                table = _rebuilt(device, self._batches, max(room, min(2 * self.size, _MOST_KEYS)))
             if (claimed := table.insert(device, keys, None, repeats)) is not None:
                 break
             room = _grown(table.room, self.size + keys.size)

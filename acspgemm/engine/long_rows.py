@@ -103,7 +103,12 @@ def _range_launches(job: Job, heavy: int, ranges: int) -> Iterator[Launch]:
         yield HEAVY_RANGES, heavy, job.pattern_variant, 4 * tuning.table_words
     if heavy < ranges:
         args.first_range, args.table_words = heavy, tuning.light_table_words
-        yield (LIGHT_RANGES if tuning.light_warps == 4 else LIGHT2), ranges - heavy, job.pattern_variant, 4 * tuning.light_table_words
+        yield (
+            (LIGHT_RANGES if tuning.light_warps == 4 else LIGHT2),
+            ranges - heavy,
+            job.pattern_variant,
+            4 * tuning.light_table_words,
+        )
 
 
 def _grow_tile_lists(job: Job) -> None:

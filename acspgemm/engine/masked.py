@@ -7,7 +7,7 @@ from typing import Any
 from acspgemm.device.base import Device, Launch
 from acspgemm.device.layouts import cuda
 from acspgemm.device.sources import Kernel
-from acspgemm.engine import block_starts, compaction, sorting
+from acspgemm.engine import block_starts, compaction, operands, sorting
 from acspgemm.engine.chunked_multiply import choose_step_lanes
 from acspgemm.engine.job import INT, Job, csr_view, floor_power_of_two
 from acspgemm.engine.long_rows import tile_bytes
@@ -22,12 +22,21 @@ FILTER_MASKED = {n: Kernel("masked_rows.cu", "filter_masked", 32 * n, f"WARPS={n
 
 
 def launch_over_pairs(
-    device: Device, kernel: Kernel, args: Any, pairs: int, mean_cost: float, variant: str = ""
+    device: Device,
+    kernel: Kernel,
+    args: Any,
+    pairs: int,
+    mean_cost: float,
+    longest: int,
+    variant: str = "",
 ) -> None:
-    """A warp takes fewer pairs where they cost more, so that none runs long after the others."""
+    """A warp takes fewer pairs where they cost more, so that none runs long after the others.
+
+    It walks at most ``longest`` entries for each, and counts them in 32 bits.
+    """
     by_cost = int(device.tuning.entries_per_intersecting_warp / (mean_cost + 1))
     by_count = pairs // (32 * device.processors)
-    args.pairs_per_warp = floor_power_of_two(min(by_cost, by_count, 32))
+    args.pairs_per_warp = floor_power_of_two(min(by_cost, by_count, 2**30 // (longest + 1), 32))
     if pairs:
         device.launch(
             kernel, -(-pairs // (args.pairs_per_warp * kernel.threads // 32)), args, variant
@@ -36,24 +45,24 @@ def launch_over_pairs(
 
 def multiply_if_cheaper(
     device: Device,
-    operands: tuple[Matrix, Matrix, Matrix],
-    a_is_sorted: bool,
+    matrices: tuple[Matrix, Matrix, Matrix],
     sieve: Any,
     options: Options,
+    allowance: float,
 ) -> Matrix | None:
-    """Return the sieved entries under the mask, or None if the accumulators would be quicker."""
-    a, b, mask = operands
-    job = Job(device, a, b, None)
-    job.args.counts_products, job.variant = (
-        True,
-        sieve_variant(b.values.dtype, options.result_dtype),
-    )
-    block_starts.assign_rows(job)
-    if not mask.columns.size:
+    """Return the sieved entries under the mask, or None if the accumulators would be quicker,
+    or if the scratch would exceed the ``allowance``."""
+    a, b, mask = matrices
+    allowance -= mask.columns.size * options.result_dtype.itemsize
+    if allowance < 0 or not mask.columns.size:
         return None
+    job = Job(device, a, b, None)
+    job.args.counts_products = True
+    job.variant = sieve_variant(b.values.dtype, options.result_dtype)
+    block_starts.assign_rows(job)
     values = device.empty(mask.columns.size, options.result_dtype)
     result = mask.with_arrays(mask.offsets, mask.columns, values)
-    if _intersect(job, mask, a_is_sorted, sieve, values):
+    if 8 * b.width <= allowance and _intersect(job, mask, sieve, values):
         how = "intersection"
     elif job.status.products >= job.tuning.filtered_row_products * a.rows:
         how = "mask's bitmap"
@@ -69,7 +78,7 @@ def multiply_if_cheaper(
     return result
 
 
-def _intersect(job: Job, mask: Matrix, a_is_sorted: bool, sieve: Any, values: Array) -> bool:
+def _intersect(job: Job, mask: Matrix, sieve: Any, values: Array) -> bool:
     """Intersect a row of A with a column of B for each entry, unless that costs too much."""
     device, status, tuning, pairs = job.device, job.status, job.tuning, values.size
     setup = tuning.products_per_transposed_entry * (status.b_entries + job.b.width + pairs)
@@ -78,6 +87,8 @@ def _intersect(job: Job, mask: Matrix, a_is_sorted: bool, sieve: Any, values: Ar
         setup, if_even * tuning.products_per_intersected_entry
     ):
         return False
+    of_a = operands.inspected(device, job.a)
+    a_is_sorted = not (of_a.falls or of_a.repeats)
     counts, stride = device.zeros(job.b.width + 2, INT), pairs // tuning.sampled_pairs | 1
     views = (csr_view(device, matrix) for matrix in (job.a, job.b, mask))
     cost = device.address(counts)
@@ -92,7 +103,9 @@ def _intersect(job: Job, mask: Matrix, a_is_sorted: bool, sieve: Any, values: Ar
         return False
     columns = sorting.transposed(device, job.b, status.b_entries)
     args.b = csr_view(device, columns)
-    launch_over_pairs(device, INTERSECT_MASKED, args, pairs, walked / pairs, job.variant)
+    launch_over_pairs(
+        device, INTERSECT_MASKED, args, pairs, walked / pairs, of_a.b_longest, job.variant
+    )
     return True
 
 

@@ -49,3 +49,11 @@ def prepared(device: Device, matrix: Matrix, dtype: np.dtype) -> Matrix:
 def inspected(device: Device, matrix: Matrix) -> Any:
     """Check a matrix with int32 indices, and return the status that describes it as B."""
     return block_starts.inspect(Job(device, matrix, matrix, None, rows=0))
+
+
+def put_in_order(device: Device, matrix: Matrix) -> Any:
+    """Sort the rows of a prepared matrix where they need it, and return its status before."""
+    status = inspected(device, matrix)
+    if status.falls:
+        sorting.sort_rows(device, matrix, status.b_entries, status.b_longest)
+    return status

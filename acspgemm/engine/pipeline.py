@@ -34,10 +34,7 @@ def size(
     if report:
         job.lap("chunked multiply" if job.hashing else "block starts")
 
-    if job.status.walked_entries:
-        chunked_multiply.multiply_chunks(job)
-    elif job.hashing:
-        job.forget_guess()
+    chunked_multiply.multiply_chunks(job)
     if report:
         job.lap("chunked multiply")
 
@@ -88,6 +85,5 @@ def count(device: Device, a: Matrix, b: Matrix, most_products: int) -> tuple[int
     block_starts.assign_rows(job)
     if job.status.products > most_products:
         return None
-    if job.status.walked_entries:
-        chunked_multiply.multiply_chunks(job)
+    chunked_multiply.multiply_chunks(job)
     return job.status.products, job.status.entries

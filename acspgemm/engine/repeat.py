@@ -7,8 +7,8 @@ import numpy as np
 from acspgemm.device.base import Device
 from acspgemm.device.layouts import cuda
 from acspgemm.device.sources import C_TYPES, VALUE_VARIANTS
-from acspgemm.engine import chunk_copy, merge, operands, pipeline, row_offsets, sorting
-from acspgemm.engine.columns import compacted, with_old_columns
+from acspgemm.engine import chunk_copy, merge, operands, pipeline, row_offsets
+from acspgemm.engine.columns import compacted_on_device, is_too_wide, with_old_columns
 from acspgemm.engine.conversion import converted
 from acspgemm.engine.job import INT, Job, slot_bytes
 from acspgemm.matrix import Array, Matrix
@@ -23,13 +23,11 @@ class _Pattern:
         offsets, columns = xp.array(matrix.offsets), xp.array(matrix.columns)
         copy = replace(matrix, offsets=offsets, columns=columns, values=numbers, on_device=True)
         self.names = None
-        if sort and copy.width > device.tuning.most_columns and not copy.transposed:
-            copy, self.names = compacted(copy, device)
-            numbers = copy.values
+        if sort and is_too_wide(device, copy):
+            copy, self.names = compacted_on_device(device, copy)
         self.matrix = operands.prepared(device, copy, INT)
-        if sort and (status := operands.inspected(device, self.matrix)).falls:
-            sorting.sort_rows(device, self.matrix, status.b_entries, status.b_longest)
-        self._order = None if self.matrix.values is numbers else self.matrix.values
+        is_moved = bool(sort and operands.put_in_order(device, self.matrix).falls)
+        self._order = self.matrix.values if is_moved or matrix.transposed else None
 
     def with_values(self, device: Device, values: Array, dtype: np.dtype) -> Matrix:
         if isinstance(values, np.ndarray):
@@ -46,7 +44,7 @@ class Repeat:
     def __init__(self, device: Device, a: Matrix, b: Matrix, options: Options) -> None:
         self._place, self._options = device.number, options
         self._a, self._b = _Pattern(device, a, sort=False), _Pattern(device, b, sort=True)
-        self._width = b.width
+        self._width = b.rows if b.transposed else b.width
         self._jobs: dict[int, tuple[Job, Array]] = {}
         a, b = (
             pattern.with_values(device, device.zeros(x.columns.size, options.dtype), options.dtype)

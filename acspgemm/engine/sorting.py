@@ -18,8 +18,7 @@ def sort_rows(device: Device, matrix: Matrix, entries: int, longest: int) -> Non
     blocks = -(-entries // SORT_PASS.threads)
     order, run = None, 1
     while run < longest:
-        # Comparing with every neighbour is cheap for short runs; longer ones are searched.
-        ways = 64 if run == 1 else 4
+        ways = device.tuning.first_sort_ways if run == 1 else device.tuning.sort_ways
         merged = device.empty(entries, INT)
         source = 0 if order is None else device.address(order)
         args = cuda.SortPass(view, source, device.address(merged), run, ways)

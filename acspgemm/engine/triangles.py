@@ -2,13 +2,14 @@
 
 import ctypes
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from acspgemm.device.base import Device
 from acspgemm.device.layouts import cuda
 from acspgemm.device.sources import Kernel
-from acspgemm.engine import operands, sorting
+from acspgemm.engine import operands
 from acspgemm.engine.compaction import Selection
 from acspgemm.engine.job import csr_view
 from acspgemm.engine.masked import launch_over_pairs
@@ -29,23 +30,13 @@ class DeviceGraph:
     def __init__(self, device: Device, matrix: Matrix) -> None:
         self.device, self.args = device, cuda.Graph()
         # The values are ignored, and the transpose of a symmetric pattern is the same.
-        given = Matrix(
-            matrix.offsets,
-            matrix.columns,
-            matrix.offsets[:0],
-            matrix.width,
-            False,
-            matrix.on_device,
-            "G",
-        )
+        given = replace(matrix, values=matrix.offsets[:0], transposed=False)
         edges = operands.prepared(device, given, given.values.dtype)
-        status, no_values = operands.inspected(device, edges), edges.values
+        no_values, edges.values = edges.values, edges.columns  # a sort moves some values
+        status = operands.put_in_order(device, edges)
+        edges.values, self._longest = no_values, status.b_longest
         if status.b_entries < edges.columns.size:
             edges.columns = edges.columns[: status.b_entries]
-        if status.falls:
-            edges.values = edges.columns
-            sorting.sort_rows(device, edges, status.b_entries, status.b_longest)
-            edges.values = no_values
         # Half of the edges point up, unless there are loops or an edge has no reverse.
         if not self._use(edges) or status.falls or status.repeats:
             selection = Selection(device, status.b_entries)
@@ -66,20 +57,20 @@ class DeviceGraph:
     def _for_each_edge(self, kernel: Kernel) -> None:
         self.device.launch(kernel, self.edges.columns.size // kernel.threads + 1, self.args)
 
+    def _for_each_pair(self, kernel: Kernel, pairs: int) -> None:
+        degree = self.edges.columns.size / max(self.edges.rows, 1)
+        launch_over_pairs(self.device, kernel, self.args, pairs, degree, self._longest)
+
     def _score_edges(self, counting: bool, meanwhile: Callable[[], None] | None = None) -> None:
         """Fill the arrays that the arguments name, and check that each edge has its reverse."""
-        device, args, edges, count = (
-            self.device,
-            self.args,
-            self.edges,
-            self.edges.columns.size // 2,
-        )
+        device, args, edges = self.device, self.args, self.edges
+        count = edges.columns.size // 2
         upward = self._upward.take(edges, count)
         _owner, args.counts = device.reserve(4 * count)
         device.clear(args.counts, 4 * count)
         args.upward = csr_view(device, upward)
         if counting:
-            launch_over_pairs(device, COUNT_TRIANGLES, args, count, 2 * count / max(edges.rows, 1))
+            self._for_each_pair(COUNT_TRIANGLES, count)
         self._for_each_edge(SCORE_EDGES)
         device.post(args.fault, 4)
         if meanwhile:
@@ -92,10 +83,7 @@ class DeviceGraph:
         result = edges.with_arrays(None, None, device.empty(edges.columns.size, _FLOAT))
 
         def copy_pattern() -> None:
-            result.offsets, result.columns = (
-                device.copied(edges.offsets),
-                device.copied(edges.columns),
-            )
+            result.offsets, result.columns = map(device.copied, (edges.offsets, edges.columns))
 
         self.args.weights = device.address(result.values)
         self._score_edges(True, copy_pattern)
@@ -106,14 +94,9 @@ class DeviceGraph:
         device, args, count = self.device, self.args, pairs.size // 2
         self._score_edges(counting=False)
         weights = device.empty(count, _FLOAT)
-        args.pairs, args.pair_count, args.weights = (
-            device.address(pairs),
-            count,
-            device.address(weights),
-        )
-        launch_over_pairs(
-            device, SCORE_PAIRS, args, count, self.edges.columns.size / max(self.edges.rows, 1)
-        )
+        args.pairs, args.weights = device.address(pairs), device.address(weights)
+        args.pair_count = count
+        self._for_each_pair(SCORE_PAIRS, count)
         return weights
 
     def triangles(self) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 from acspgemm import libraries, placement, tuning
 from acspgemm.engine.triangles import DeviceGraph
 from acspgemm.graph.on_host import HostGraph
-from acspgemm.matrix import Array, index_type
+from acspgemm.matrix import Array, Matrix, index_type
 
 __all__ = ["jaccard", "triangles"]
 
@@ -37,12 +37,18 @@ def jaccard(G: Any, pairs: Array = None, device: str = "auto") -> Any:
     >>> acspgemm.graph.jaccard(G, pairs=[[0, 2], [0, 3]])
     array([0.25, 0.5 ])
     """
-    graph = _open(G, device)
+    matrix = _read(G)
+    graph = _open(matrix, device)
     if pairs is not None:
         ends = placement.moved(_vertices(pairs, G.shape[0]), graph.device, "pairs")
         return placement.placed(graph.jaccard_of(ends), libraries.is_cupy(G))
     kind = type(G) if G.format == "csr" else G._csr_container
-    return libraries.wrapped(kind, graph.jaccard(), G.shape)
+    result, index = (
+        graph.jaccard(),
+        index_type(libraries.wants_wide_indices(G, matrix, matrix, G.shape)),
+    )
+    result.offsets, result.columns = (x.astype(index, copy=False) for x in result.arrays[:2])
+    return libraries.wrapped(kind, result, G.shape)
 
 
 def triangles(G: Any, device: str = "auto") -> Array:
@@ -55,15 +61,18 @@ def triangles(G: Any, device: str = "auto") -> Array:
     >>> acspgemm.graph.triangles(G)
     array([1, 1, 1, 0])
     """
-    return placement.placed(_open(G, device).triangles(), libraries.is_cupy(G))
+    return placement.placed(_open(_read(G), device).triangles(), libraries.is_cupy(G))
 
 
-def _open(G: Any, device: str) -> DeviceGraph | HostGraph:
+def _read(G: Any) -> Matrix:
     if not libraries.is_sparse(G):
         raise TypeError(f"G must be a sparse matrix of SciPy or CuPy, not {type(G).__name__}")
     if len(G.shape) != 2 or G.shape[0] != G.shape[1]:
         raise ValueError(f"G must be square, but its shape is {G.shape}")
-    matrix = libraries.read(G, "G")
+    return libraries.read(G, "G")
+
+
+def _open(matrix: Matrix, device: str) -> DeviceGraph | HostGraph:
     large = matrix.columns.size >= tuning.GPU_LEAST_EDGES
     chosen = placement.choose_device(device, matrix.on_device or large)
     return DeviceGraph(chosen, matrix) if chosen else HostGraph(placement.on_host(matrix))

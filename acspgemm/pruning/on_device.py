@@ -81,6 +81,7 @@ class _Blocks:
         if (whole := self._on_the_mask()) is not None:
             yield whole
             return
+        operands.inspected(self.device, self.a)  # cutting it trusts its offsets
         first, span, count, rows = 0, self.a.rows, 0, self.a.rows
         with progress_bar(self.options.progress, "multiplying", rows) as advance:
             while first < rows or not count:
@@ -101,16 +102,11 @@ class _Blocks:
             self.options.report.row_blocks = count
 
     def _on_the_mask(self) -> Matrix | None:
-        status, mask = operands.inspected(self.device, self.a), self.rule.mask
-        if mask is None or self.rule.complement:
+        if (mask := self.rule.mask) is None or self.rule.complement:
             return None
         try:
             return masked.multiply_if_cheaper(
-                self.device,
-                (self.a, self.b, mask),
-                not (status.falls or status.repeats),
-                self.sieve,
-                self.options,
+                self.device, (self.a, self.b, mask), self.sieve, self.options, self.allowance
             )
         except OutOfMemory:
             return None

@@ -15,8 +15,6 @@ from acspgemm.pruning import ranking
 from acspgemm.pruning.columns import on_used_columns
 from acspgemm.pruning.rule import Rule
 
-_BYTES_PER_ENTRY = 48  # of a block, with its keys and the kernel's scratch
-
 
 def multiply(a: Matrix, b: Matrix, options: Options, rule: Rule) -> Matrix:
     b = cpu.by_rows(b)
@@ -42,7 +40,8 @@ def multiply(a: Matrix, b: Matrix, options: Options, rule: Rule) -> Matrix:
             pieces[number] = piece
         advance(last - first)
 
-    affordable = (a.nbytes + b.nbytes + (48 << 20)) // (_BYTES_PER_ENTRY * budget)
+    room = a.nbytes + b.nbytes + tuning.THREAD_SCRATCH_BYTES
+    affordable = room // (tuning.PRUNED_ENTRY_BYTES * budget)
     workers = max(min(threads.available(), len(blocks), affordable), 1)
     with progress_bar(options.progress, "multiplying", a.rows) as advance:
         threads.for_each(make, range(len(blocks)), workers)

@@ -28,6 +28,7 @@ def few_rows_that_do_not_compress():
 )
 def test_products_are_exact_and_entries_within_a_tenth(pair, monkeypatch):
     monkeypatch.setattr(tuning, "CPU_COUNTED_PRODUCTS", 0)
+    monkeypatch.setattr(tuning, "SLOTS_PER_PRODUCT", 10**6)
     a, b = (matrix.astype(float) for matrix in pair())
     estimate, c = acspgemm.estimate(a, b), a @ b
     assert estimate.products == (a.astype(bool).astype(int) @ b.astype(bool).astype(int)).sum()
@@ -42,6 +43,11 @@ def test_a_small_product_is_counted(format):
     estimate, c = acspgemm.estimate(a, b), a @ b
     assert estimate.nnz == c.nnz
     assert estimate.nbytes == c.data.nbytes + c.indices.nbytes + c.indptr.nbytes
+
+
+def test_many_columns_for_the_products_are_counted():
+    a, b = generators.uniform(5000, 5000, 20, seed=1), generators.uniform(5000, 10**5, 20, seed=2)
+    assert acspgemm.estimate(a, b).nnz == (a @ b).nnz
 
 
 def test_bad_operands():

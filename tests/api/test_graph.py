@@ -84,3 +84,11 @@ def test_bad_input(where):
     G.indices[0] = 9
     with pytest.raises(ValueError, match="index of G"):
         graph.triangles(G, device=where)
+
+
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_weights_have_the_index_type_of_the_graph(where, index):
+    g = sp.csr_array(np.ones((3, 3)))
+    g.indptr, g.indices = g.indptr.astype(index), g.indices.astype(index)
+    weights = graph.jaccard(g, device=where)
+    assert weights.indptr.dtype == weights.indices.dtype == index

@@ -74,13 +74,13 @@ def test_products_that_often_meet_are_hashed(device, entries, width, cancelling)
 
 
 @pytest.mark.parametrize("beyond", [0, 1])
-def test_a_row_that_outgrows_the_table_restarts_on_a_bitmap(device, beyond):
+def test_a_row_that_outgrows_the_table_restarts_as_a_tile(device, beyond):
     words = DEFAULT.hash_words + beyond
     # The first rows of B meet often, so that the table does not give the row up early.
     parts = np.array_split(32 * np.arange(words), 8)
     b = sp.csr_array([np.bincount(part, minlength=32 * words) * 0.1 for part in parts[:1] + parts])
     report = run(with_rows([9], 9), b)
-    assert report.restarts["wrong accumulator"] == report.rows["bitmap"] == beyond
+    assert report.restarts["wrong accumulator"] == report.rows["block sort"] == beyond
     assert report.rows["hash table"] == 1 - beyond
 
 
@@ -99,8 +99,45 @@ def test_a_row_that_outgrows_the_table_restarts_on_a_bitmap(device, beyond):
         ([20_000, 1, 0, 5], 10**6),
     ],
 )
-def test_long_rows_are_ranked_in_a_bitmap(device, lengths, width, cancelling):
+def test_long_rows_are_ranked_in_a_bitmap(use_device, lengths, width, cancelling):
+    use_device(sort_cost=1e6)
     assert run(*one_row(lengths, width, copies=2, cancelling=cancelling)).rows["bitmap"] == 2
+
+
+@cancelling
+@pytest.mark.parametrize("width", [130_000, 2**20, 2**21 + 32, 2**23 + 32, 2**30])
+@pytest.mark.parametrize("products", [480, 512, 513, 1024, 1025, 1537, 2048, 2049, 3000])
+def test_a_block_sorts_rows_of_scattered_products(device, products, width, cancelling):
+    a, b = one_row(spread(products, 33), width, copies=2, cancelling=cancelling)
+    b.indices[b.indptr[1:4] - 1] = width - 1
+    b.indices[b.indptr[4:-1]] = 0
+    assert run(a, b).rows["block sort"] == 2
+
+
+@cancelling
+@pytest.mark.parametrize("order", ["sorted", "repeated"])
+def test_runs_of_a_block_sort_that_cross_its_warps(device, order, cancelling):
+    a, b = one_row([3] * 1000, 10**6, copies=2, cancelling=cancelling, order=order)
+    b.indices[::3] = 0
+    b.indices[1::3] = np.arange(1000) // 70 + (order == "sorted")
+    assert run(a, b).rows["block sort"] == 2
+
+
+@pytest.mark.parametrize("width", [10**6, 10**9])
+def test_a_block_sorts_each_column_range_of_a_longer_row(device, width):
+    report = run(*one_row([200] * 60, width))
+    assert report.rows["block sort"] == 1 < report.chunks
+
+
+@cancelling
+@pytest.mark.parametrize("pieces", [9, 32, 33])
+@pytest.mark.parametrize(
+    "products", [33, DEFAULT.small_sort_products, DEFAULT.small_sort_products + 1]
+)
+def test_the_shortest_sorted_rows_count_columns_that_meet(device, pieces, products, cancelling):
+    a, b = one_row(spread(products, pieces), 10**6, copies=40, cancelling=cancelling)
+    b.indices[b.indptr[:-1:2]] = 0
+    assert run(a, b).rows["sort"] == 40
 
 
 @cancelling
@@ -141,9 +178,10 @@ def test_a_long_row_whose_columns_crowd_into_one_place(device):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_every_type_in_every_accumulator(tiny_device, dtype):
-    report = run(*mixed_pair(dtype=dtype), exact=True)
-    for accumulator in ("thread merge", "reference", "sort", "hash table", "bitmap"):
-        assert report.rows[accumulator]
+    rows = run(*mixed_pair(dtype=dtype), exact=True).rows
+    rows += run(*one_row([60] * 9, 1000, dtype=dtype)).rows
+    rows += run(*one_row([8] * 10, 10**5, dtype=dtype)).rows
+    assert set(rows) == {"thread merge", "reference", "sort", "hash table", "bitmap", "block sort"}
     assert run(*mixed_pair(dtype=dtype, cancelling=True)).rows["shared"]
 
 

@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from support import assert_same, mixed_pair, scipy_product, with_rows
 
+import acspgemm
 from acspgemm.engine import operands, pipeline
 from acspgemm.matrix import Matrix
 from acspgemm.options import Options
@@ -81,3 +82,18 @@ def test_counting_without_multiplying(tiny_device, order):
 
     assert count(products) == (products, (a @ b).nnz)
     assert count(products - 1) is None
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+def test_the_kernels_never_see_too_many_columns(use_device, format):
+    use_device(most_columns=100)
+    a, b = with_rows([3, 2], 3), with_rows([20] * 3, 1000).asformat(format)
+    expected = scipy_product(a, b.tocsr())
+    assert_same(acspgemm.matmul(a, b, "gpu"), expected)
+    assert_same(acspgemm.plan(a, b, device="gpu")(a.data, b.data), expected)
+    crowded = with_rows([400] * 3, 1000).asformat(format)
+    for options in ({}, {"top_k": 1, "axis": 0}):
+        with pytest.raises(MemoryError, match="more than 100 columns"):
+            acspgemm.matmul(a, crowded, "gpu", **options)
+    with pytest.raises(MemoryError, match="more than 100 columns"):
+        acspgemm.plan(a, crowded, device="gpu")

@@ -26,7 +26,7 @@ def test_a_full_list_of_tiles_restarts(use_device):
     use_device(TINY, most_new_tiles=40)
     report = explain(a, b)
     assert report.restarts["pool full"] >= 5
-    assert report.rows["bitmap"] == 3
+    assert report.rows["bitmap"] + report.rows["block sort"] == 3
     assert_same(report.result, scipy_product(a, b))
 
 
@@ -71,7 +71,7 @@ def test_merge_cases(tiny_device, case, chunks, length, width, cancelling):
 def test_merges_restart(tiny_device):
     a, b = with_rows([400], 400, cancelling=True), with_rows([5] * 400, 10**5, cancelling=True)
     report = explain(a, b)
-    assert report.rows["bitmap"] == 0  # so only the merge needs tiles
+    assert report.rows["bitmap"] == report.rows["block sort"] == 0  # so only the merge needs tiles
     assert report.restarts["pool full"] >= 1
     assert_same(report.result, scipy_product(a, b))
 

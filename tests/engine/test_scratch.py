@@ -29,6 +29,27 @@ def test_long_and_shared_rows_draw_on_one_allowance(device):
     assert report.peak_bytes - needed <= 1.5 * needed + (64 << 20)
 
 
+def wide_b_and_a_small_mask():
+    rows, width = 2500, 10**6
+    columns = np.arange(rows) * (width // rows)
+    b = from_edges(np.zeros(rows, int), columns, (1, width))
+    return np.ones((rows, 1)), b, from_edges(np.arange(rows), columns, (rows, width))
+
+
+def small_operands_and_a_full_mask():
+    return sp.eye_array(900), sp.eye_array(900), np.ones((900, 900), bool)
+
+
+@pytest.mark.parametrize("make", [wide_b_and_a_small_mask, small_operands_and_a_full_mask])
+def test_a_mask_keeps_to_the_allowance(use_device, make):
+    use_device(pruning_bytes=4 << 20)
+    a, b, mask = (sp.csr_array(x) for x in make())
+    report = acspgemm.explain(a, b, device="gpu", mask=mask)
+    assert_same(report.result, scipy_product(a, b).multiply(mask.astype(bool)).tocsr())
+    needed = nbytes(a, b, report.result)
+    assert report.peak_bytes - needed - nbytes(mask) <= 1.5 * needed + (5 << 20)
+
+
 def test_a_guessed_pool_does_not_split_a_product_that_fits(device):
     a = with_values(sp.triu(band(5000, 7)), seed=0)
     expected = scipy_product(a, a)
