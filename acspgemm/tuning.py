@@ -54,7 +54,6 @@ class Tuning:
     pattern_bytes: int = 8192
     # Sums of 4 bytes need less for the same rows, which lets more warps run.
     narrow_pattern_bytes: int = 5120
-    few_products: int = 64
     # Blocks that size patterns on a multiprocessor, and warps that write them, to limit registers.
     hash_blocks: int = 10
     pattern_warps: int = 40
@@ -107,7 +106,6 @@ class Tuning:
 
     # --- Column ranges of long rows ---
     # Rows with few products get fewer threads and a smaller table, so that more run at once.
-    light_warps: int = 4
     light_products: int = 2048
     light_table_words: int = 4096
     table_words: int = 8192

@@ -87,7 +87,7 @@ DEVICE void size_rows(const Job& job, WarpRows& rows, WordSet::Storage& storage,
   while (rows.pending) {
     int lane = rows.take(), products = from_lane(own_products, lane), bytes = 0, lookup_bits = 0;
     int start = from_lane(rows.start, lane), end = from_lane(rows.end, lane);
-    if (products <= FEW_PRODUCTS && end - start <= 32 && !mostly_long) {
+    if (products <= SMALL_SORT_PRODUCTS && end - start <= 32 && !mostly_long) {
       int count = set.count_few(job, start, end);
       if (lane == lane_id()) own_kind = SORTED, own_count = count;
       continue;

@@ -86,6 +86,7 @@ struct Sorter {
 
  private:
   DEVICE bool ends_run(int place) const {
-    return place == products - 1 || (keys[place + 1] ^ keys[place]) >> number_bits;
+    int last = products - 1;
+    return (place == last) | ((keys[min(place + 1, last)] ^ keys[place]) >= Key(1) << number_bits);
   }
 };

@@ -98,7 +98,9 @@ DEVICE void sort_tile(const Job& job, Storage& storage, const Tile& tile, int st
                                reinterpret_cast<Key*>(memory),
                                reinterpret_cast<Value*>(memory + shape.key_bytes())};
   sorter.template expand<4>(start, end, storage.factors);
-  sorter.template sort<4 * SORTED_KEYS / sizeof(Key)>();
+  constexpr int HALF = SORTED_KEYS / 2;
+  if (sizeof(Key) == 8 || tile.sorted <= HALF * Threads::size) sorter.template sort<HALF>();
+  else sorter.template sort<SORTED_KEYS>();
   Writer writer(job);
   sorter.compress(writer, tile.row, offset);
 }

@@ -19,7 +19,6 @@ TINY = Tuning(
     long_merge_batch=5,
     sort_products=48,
     small_sort_products=8,
-    few_products=8,
     hash_bits=7,
     hash_words=48,
     lookup_bits=8,

@@ -42,6 +42,8 @@ def multiply_chunks(job: Job) -> None:
     if status.hashed_products and not job.hashing:
         words, entries = (status.b_words, status.b_entries) if job.pattern_variant else (1, 1)
         products, longest = status.hashed_products, status.most_hashed * words // entries + 1
+        if status.long_products or status.most_hashed > job.tuning.patient_hash_walk:
+            longest = min(longest, job.tuning.hash_walk)  # as `choose_patience` has it
         _launch_hash(
             job, status.rows_of[cuda.HASHED], products, products * words // entries, longest
         )
@@ -80,8 +82,6 @@ def _pack_if_it_pays(job: Job) -> None:
 def _launch_hash(job: Job, hashed: int, products: int, walked: int, longest: int) -> None:
     """The ``hashed`` rows walk so many words of B in all, and at most ``longest`` each."""
     tuning, rows = job.tuning, job.rows
-    if job.status and job.status.long_products + (longest > tuning.patient_hash_walk):
-        longest = min(longest, tuning.hash_walk)  # as `choose_patience` does
     blocks = job.spread_rows(CHUNK_HASHED, walked, longest)
     room = max(job.spare_bytes() * 7 // 64, tuning.hash_words)  # leaves some for tiles
     words = min(products, 3 * hashed * tuning.hash_words // 2, room, tuning.most_pool_words)

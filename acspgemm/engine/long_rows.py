@@ -13,7 +13,6 @@ from acspgemm.engine.row_offsets import await_stage
 CUT_ROWS = Kernel("cut_rows.cu", "cut_rows", 256)
 HEAVY_RANGES = Kernel("chunk_ranges.cu", "chunk_ranges", 256, "WARPS=8")
 LIGHT_RANGES = Kernel("chunk_ranges.cu", "chunk_ranges", 128, "WARPS=4")
-LIGHT2 = Kernel("chunk_ranges.cu", "chunk_ranges", 64, "WARPS=2")
 TILE_WARPS = (2, 4, 8)
 
 _RANGE_BYTES = ctypes.sizeof(cuda.Range)
@@ -103,12 +102,7 @@ def _range_launches(job: Job, heavy: int, ranges: int) -> Iterator[Launch]:
         yield HEAVY_RANGES, heavy, job.pattern_variant, 4 * tuning.table_words
     if heavy < ranges:
         args.first_range, args.table_words = heavy, tuning.light_table_words
-        yield (
-            (LIGHT_RANGES if tuning.light_warps == 4 else LIGHT2),
-            ranges - heavy,
-            job.pattern_variant,
-            4 * tuning.light_table_words,
-        )
+        yield LIGHT_RANGES, ranges - heavy, job.pattern_variant, 4 * tuning.light_table_words
 
 
 def _grow_tile_lists(job: Job) -> None:
