@@ -73,11 +73,8 @@ def _entries(a: Matrix, b: Matrix, products: np.ndarray) -> int:
     """Sample rows in proportion to a bound on their entries, until the groups of them agree."""
     bounds = np.minimum(products, b.width)
     through = np.cumsum(bounds)
-    random, size, groups = (
-        np.random.default_rng(0),
-        tuning.ESTIMATE_GROUP_ROWS,
-        tuning.ESTIMATE_GROUPS,
-    )
+    random = np.random.default_rng(0)
+    groups, size = tuning.ESTIMATE_GROUPS, tuning.ESTIMATE_GROUP_ROWS
     total = products.sum()
     most_sampled = min(a.rows // 2, tuning.SLOTS_PER_PRODUCT * total // max(b.width, 1))
     while groups * size < most_sampled and total > tuning.CPU_COUNTED_PRODUCTS:

@@ -87,8 +87,7 @@ def _on_used_columns(
         rule = on_used_columns(device.xp, rule, operands.to_device(device, mask), names)
         options = replace(options, rule=rule)
     result = _multiply(device, a, narrow, options, to_host)
-    width = b.rows if b.transposed else b.width
-    return with_old_columns(result, device.download(names) if to_host else names, width)
+    return with_old_columns(result, device.download(names) if to_host else names, b.meant_width)
 
 
 def _in_blocks(device: Device, a: Matrix, b: Matrix, options: Options, to_host: bool) -> Matrix:

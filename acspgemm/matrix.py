@@ -25,6 +25,11 @@ class Matrix:
         return self.offsets.size - 1
 
     @property
+    def meant_width(self) -> int:
+        """The columns of the matrix that is meant, however it is stored."""
+        return self.rows if self.transposed else self.width
+
+    @property
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.offsets, self.columns, self.values
 

@@ -132,8 +132,6 @@ class Tuning:
     sorted_keys: int = 16
     # Sorting costs this much more for each product than ranking does, in words of a bitmap.
     sort_cost: float = 1.0
-    # And ranking takes a step for each piece of B, however short.
-    sort_piece_words: int = 8
 
     # --- Shared rows ---
     # One block adds a row's terms in order, so longer rows of A would set the finish time.

@@ -61,10 +61,9 @@ struct RangeSizer {
     return recipe.bytes <= job.lists[size].bytes && recipe.key_words <= job.lists[size].sortable;
   }
 
-  // A sort costs the same for each product. Ranks cost less, but more for each word and piece.
+  // A sort costs the same for each product. Ranks cost less, but more for each word of a bitmap.
   DEVICE bool sort_pays(Window window, int products) const {
-    int words = min(window.last - window.first, FLAT_WORDS * count) +
-                SORT_PIECE_WORDS * min(end - start, count);
+    int words = min(window.last - window.first, FLAT_WORDS * count);
     return job.lists[LARGE].sortable && float(SORT_COST) * products <= words;
   }
 

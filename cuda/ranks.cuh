@@ -81,9 +81,7 @@ struct Ranks {
     Threads::sync();
   }
 
-  DEVICE int column(int place) const {
-    return shape.levels ? list[place] : origin + place;
-  }
+  DEVICE int column(int place) const { return shape.levels ? list[place] : origin + place; }
 
   // Turns columns, which must have been marked, into their places.
   template <int Count>

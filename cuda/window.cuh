@@ -31,8 +31,8 @@ struct WindowSums {
 
   // Writes the block's columns, and clears the sums. A barrier must follow, as `add_products` has.
   DEVICE void open(Writer& writer, i64 offset) {
-    Threads::for_each(
-        count, [&](int i) { writer.block_column(offset, i, ranks.column(i), aside()); });
+    Threads::for_each(count,
+                      [&](int i) { writer.block_column(offset, i, ranks.column(i), aside()); });
     Threads::sync();
     clear();
   }

@@ -69,10 +69,8 @@ def _pattern_writer(job: Job, rows: int) -> Launch:
     status, args, tuning = job.status, job.args, job.tuning
     args.pattern_bytes = nbytes = status.pattern_bytes + 15 & -16
     args.rows_per_group = each = job.rows_per_warp(status.hashed_products, status.most_hashed)
-    uneven = (
-        status.most_hashed * status.rows_of[cuda.HASHED]
-        > tuning.uneven_rows * status.hashed_products
-    )
+    if_all_longest = status.most_hashed * status.rows_of[cuda.HASHED]
+    uneven = if_all_longest > tuning.uneven_rows * status.hashed_products
     # Warps of a block share cached rows of B, and make fewer idle blocks, but each waits for the
     # slowest.
     alone = each <= tuning.lone_rows << uneven and tuning.rows_per_lone_pattern * rows > job.rows

@@ -36,7 +36,7 @@ def compacted(matrix: Matrix, device: Device | None = None) -> tuple[Matrix, Arr
 
 
 def is_too_wide(device: Device, b: Matrix) -> bool:
-    return (b.rows if b.transposed else b.width) > device.tuning.most_columns
+    return b.meant_width > device.tuning.most_columns
 
 
 def compacted_on_device(device: Device, b: Matrix) -> tuple[Matrix, Array]:

@@ -44,7 +44,7 @@ class Repeat:
     def __init__(self, device: Device, a: Matrix, b: Matrix, options: Options) -> None:
         self._place, self._options = device.number, options
         self._a, self._b = _Pattern(device, a, sort=False), _Pattern(device, b, sort=True)
-        self._width = b.rows if b.transposed else b.width
+        self._width = b.meant_width
         self._jobs: dict[int, tuple[Job, Array]] = {}
         a, b = (
             pattern.with_values(device, device.zeros(x.columns.size, options.dtype), options.dtype)

@@ -48,7 +48,7 @@ def share_out(cores: int) -> tuple[int, int]:
     if cores < _LEAST_CORES:
         return 0, 1
     checkers = min(cores // 2, _MOST_CHECKERS)
-    return checkers, checkers // 2
+    return checkers, checkers
 
 
 def _check(text: bytes, header: Header) -> Block:

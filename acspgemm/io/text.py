@@ -12,8 +12,8 @@ from typing import IO
 from acspgemm.io import limits
 from acspgemm.io.errors import FileFault
 
-# SciPy's own unit of work. Blocks of 512 KiB take a fifth longer to check.
-BLOCK_BYTES = 2 << 20
+# Larger blocks leave the cache, and those of 512 KiB take a fifth longer to check.
+BLOCK_BYTES = 1 << 20
 # How far to look for the end of a block's last line. Finishing a longer one costs a copy.
 _USUAL_LINE_BYTES = 256
 

@@ -1,5 +1,6 @@
 import threading
 
+import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.sparse._bsr import _bsr_base
@@ -100,6 +101,20 @@ def test_cupy_programs(taken, format):
         result = A @ B
     assert len(taken) == 1
     assert_same(result.get(), sp.csr_matrix(scipy_product(a, b)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [bool, np.int32])
+def test_cupy_programs_with_integers(taken, dtype):
+    pytest.importorskip("cupy", minversion="14.3")
+    import cupyx.scipy.sparse
+
+    a, b = random_pair(dtype=dtype)
+    A, B = map(cupyx.scipy.sparse.csr_array, (a, b))
+    with acspgemm.accelerate():
+        result = A @ B
+    assert len(taken) == 1
+    assert_same(result.get(), scipy_product(a, b))
 
 
 def test_min_products_sees_a_skewed_product(taken):

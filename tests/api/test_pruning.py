@@ -65,8 +65,10 @@ def test_a_sparse_mask_intersects(device, order, rule):
 
 @pytest.mark.parametrize("width", [700, 10**5, 10**9])
 @pytest.mark.parametrize("order", ["sorted", "repeated"])
-def test_a_mask_row_that_takes_several_bitmaps(tiny_device, width, order):
-    a, b = with_rows([30, 0, 4], 30), with_rows([90] * 30, width, order=order)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_mask_row_that_takes_several_bitmaps(tiny_device, width, order, dtype):
+    a = with_rows([30, 0, 4], 30, dtype=dtype)
+    b = with_rows([90] * 30, width, dtype=dtype, order=order)
     mask = (scipy_product(a, b) > 0) + with_rows([300, 9, 0], width, dtype=bool)
     assert check(a, b, "gpu", mask=mask).rows["mask's bitmap"] == 3
 

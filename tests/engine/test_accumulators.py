@@ -73,14 +73,20 @@ def test_products_that_often_meet_are_hashed(device, entries, width, cancelling)
     assert run(a, b).rows["hash table"] == 5
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_a_pattern_of_several_levels(device, dtype):
+    b = sp.vstack([with_rows([100], 10**7, seed=1, dtype=dtype)] * 9, format="csr")
+    assert run(with_rows([9] * 3, 9, dtype=dtype), b).rows["hash table"] == 3
+
+
 @pytest.mark.parametrize("beyond", [0, 1])
-def test_a_row_that_outgrows_the_table_restarts_as_a_tile(device, beyond):
+def test_a_row_that_outgrows_the_table_restarts_on_a_bitmap(device, beyond):
     words = DEFAULT.hash_words + beyond
     # The first rows of B meet often, so that the table does not give the row up early.
     parts = np.array_split(32 * np.arange(words), 8)
     b = sp.csr_array([np.bincount(part, minlength=32 * words) * 0.1 for part in parts[:1] + parts])
     report = run(with_rows([9], 9), b)
-    assert report.restarts["wrong accumulator"] == report.rows["block sort"] == beyond
+    assert report.restarts["wrong accumulator"] == report.rows["bitmap"] == beyond
     assert report.rows["hash table"] == 1 - beyond
 
 
@@ -99,9 +105,11 @@ def test_a_row_that_outgrows_the_table_restarts_as_a_tile(device, beyond):
         ([20_000, 1, 0, 5], 10**6),
     ],
 )
-def test_long_rows_are_ranked_in_a_bitmap(use_device, lengths, width, cancelling):
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_long_rows_are_ranked_in_a_bitmap(use_device, lengths, width, dtype, cancelling):
     use_device(sort_cost=1e6)
-    assert run(*one_row(lengths, width, copies=2, cancelling=cancelling)).rows["bitmap"] == 2
+    a, b = one_row(lengths, width, copies=2, dtype=dtype, cancelling=cancelling)
+    assert run(a, b).rows["bitmap"] == 2
 
 
 @cancelling

@@ -114,8 +114,9 @@ def test_line_of_a_fault_in_a_large_file(bad, before, cores):
 def test_a_long_line_is_refused_in_its_turn(monkeypatch, cores, fifth, cause):
     monkeypatch.setattr(text, "BLOCK_BYTES", 1)
     monkeypatch.setattr(limits, "LINE_BYTES", 100)
+    lines = b"1 1 1", b"1 1 1", fifth, b" " * 200 + b"1 1 1"  # each fills a block
     with pytest.raises(ValueError, match=f"line {cause}"):
-        read_bytes(BANNER + b"1 1 4\n1 1 1\n1 1 1\n" + fifth + b"\n" + b" " * 200 + b"1 1 1\n")
+        read_bytes(BANNER + b"1 1 4\n" + b"".join(line.ljust(9) + b"\n" for line in lines))
 
 
 @pytest.mark.parametrize("bad", [b"0 1 1", b"1 1 x", b"1 1 1\n1 1 1"])
