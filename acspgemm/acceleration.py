@@ -17,7 +17,7 @@ from acspgemm.device import gpu
 from acspgemm.product import engine_takes, matmul
 
 _SCIPY_CLASSES = {"scipy.sparse._compressed": "_cs_matrix", "scipy.sparse._bsr": "_bsr_base"}
-# CuPy 14.3 adds the second, for integers and bools.
+# CuPy 14.3 adds the second, for bools.
 _CUPY_FUNCTIONS = {"spgemm", "_cupy_spgemm_int64"}
 
 

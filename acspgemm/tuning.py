@@ -131,7 +131,7 @@ class Tuning:
     # Keys for each thread. More need fewer shuffles, and more registers.
     sorted_keys: int = 16
     # Sorting costs this much more for each product than ranking does, in words of a bitmap.
-    sort_cost: float = 1.0
+    sort_cost: float = 1.5
 
     # --- Shared rows ---
     # One block adds a row's terms in order, so longer rows of A would set the finish time.

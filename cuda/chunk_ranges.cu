@@ -28,7 +28,6 @@ struct Recipe {
   int bytes;       // of shared memory
   int occupied;    // words that hold an entry, at most
   int sorted = 0;  // products to sort, or none for a bitmap with ranks
-  int key_words = 0;
 };
 
 // All threads of the block call each method. `table` has `job.table_words` words.
@@ -54,22 +53,23 @@ struct RangeSizer {
   // Whether the range is a whole row that a table of columns and a sort can take at once.
   DEVICE bool is_short() const {
     if (!range.whole || range.products > job.table_words / 4 * 3) return false;
-    return fits(sort_recipe({range.first, range.last}, range.products), LARGE);
+    bool has_keys = SortShape{range.products}.covers(range.last - range.first);
+    return has_keys && fits(sort_recipe(range.products), LARGE);
   }
 
   DEVICE bool fits(Recipe recipe, int size) const {
-    return recipe.bytes <= job.lists[size].bytes && recipe.key_words <= job.lists[size].sortable;
+    return recipe.bytes <= job.lists[size].bytes && recipe.sorted <= job.lists[size].sortable;
   }
 
   // A sort costs the same for each product. Ranks cost less, but more for each word of a bitmap.
   DEVICE bool sort_pays(Window window, int products) const {
-    int words = min(window.last - window.first, FLAT_WORDS * count);
-    return job.lists[LARGE].sortable && float(SORT_COST) * products <= words;
+    int span = window.last - window.first;
+    bool is_sparse = float(SORT_COST) * products <= min(span, FLAT_WORDS * count);
+    return job.lists[LARGE].sortable && is_sparse && SortShape{products}.covers(span);
   }
 
-  DEVICE Recipe sort_recipe(Window window, int products) const {
-    SortShape shape(window.last - window.first, products);
-    return {shape.bytes(job.slot_bytes), 0, products, shape.words()};
+  DEVICE Recipe sort_recipe(int products) const {
+    return {SortShape{products}.bytes(job.slot_bytes), 0, products};
   }
 
   DEVICE Recipe rank_recipe(Window window, int occupied) const {
@@ -109,7 +109,7 @@ struct RangeSizer {
                     window.whole};
     Recipe recipe = rank_recipe(tight, occupied);
     if (int products = products_in(window, Pattern::in_words, walked); sort_pays(tight, products))
-      if (Recipe sort = sort_recipe(tight, products); fits(sort, LARGE)) recipe = sort;
+      if (Recipe sort = sort_recipe(products); fits(sort, LARGE)) recipe = sort;
     bool is_one = fits(recipe, LARGE);
     Outcome outcome = is_one ? leave_tile(tight, recipe, !recipe.sorted)
                              : leave_tiles(window, from, to, rank, own);
@@ -158,7 +158,7 @@ struct RangeSizer {
     add_up(WORDS ? own : own_occupied, own_occupied, occupied);
     int products = products_in(window, WORDS, taken);
     Recipe recipe =
-        sort_pays(window, products) ? sort_recipe(window, products) : rank_recipe(window, occupied);
+        sort_pays(window, products) ? sort_recipe(products) : rank_recipe(window, occupied);
     return fits(recipe, LARGE) ? leave_tile(window, recipe) : TOO_WIDE;
   }
 

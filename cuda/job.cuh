@@ -106,7 +106,7 @@ struct TileList {
   int capacity;
   int count;
   int bytes;     // of shared memory for each tile
-  int sortable;  // 32-bit words of keys that a tile can sort
+  int sortable;  // the most products that a tile can sort
 };
 
 // What the kernels report. It starts as zeros.

@@ -3,23 +3,17 @@
 #include "platform.cuh"
 
 struct SortShape {
-  int products, number_bits;
-  bool wide;  // a key takes 64 bits
+  int products;
+  int number_bits = 32 - __clz(products - 1 | 1);
 
-  // `span` is in words.
-  DEVICE SortShape(int span, int products)
-      : products(products),
-        number_bits(32 - __clz(products - 1 | 1)),
-        wide(span > 1 << (27 - number_bits)) {}
-
-  // The registers that its keys take.
-  DEVICE int words() const {
-    return products << wide;
+  // Whether 32 bits hold a key, for a span in words. Wider keys sort more slowly than ranks place.
+  DEVICE bool covers(int span) const {
+    return span <= 1 << (27 - number_bits);
   }
 
   // The keys come first, for whole warps, and then the terms.
   DEVICE int key_bytes() const {
-    return 4 * 32 * SORTED_KEYS * divide_up(words(), 32 * SORTED_KEYS);
+    return 4 * 32 * SORTED_KEYS * divide_up(products, 32 * SORTED_KEYS);
   }
 
   DEVICE int bytes(int slot_bytes) const { return key_bytes() + products * slot_bytes; }

@@ -87,20 +87,15 @@ DEVICE void sum_tile(const Job& job, Storage& storage, const Tile& tile, int sta
   sums.close(storage.walk.group, writer, tile.row, offset);
 }
 
-template <class Key>
 DEVICE void sort_tile(const Job& job, Storage& storage, const Tile& tile, int start, int end,
-                      i64 offset, SortShape shape) {
-  char* memory = launch_memory();
-  Sorter<WARPS, Key> sorter = {job,
-                               storage.walk,
-                               window_of(tile),
-                               shape.number_bits,
-                               reinterpret_cast<Key*>(memory),
-                               reinterpret_cast<Value*>(memory + shape.key_bytes())};
-  sorter.template expand<4>(start, end, storage.factors);
-  constexpr int HALF = SORTED_KEYS / 2;
-  if (sizeof(Key) == 8 || tile.sorted <= HALF * Threads::size) sorter.template sort<HALF>();
-  else sorter.template sort<SORTED_KEYS>();
+                      i64 offset) {
+  SortShape shape = {tile.sorted};
+  u32* keys = reinterpret_cast<u32*>(launch_memory());
+  Value* terms = reinterpret_cast<Value*>(launch_memory() + shape.key_bytes());
+  Sorter<WARPS, u32> sorter = {job, storage.walk, window_of(tile), shape.number_bits, keys, terms};
+  sorter.expand<4>(start, end, storage.factors);
+  if (2 * tile.sorted <= SORTED_KEYS * Threads::size) sorter.sort<SORTED_KEYS / 2>();
+  else sorter.sort<SORTED_KEYS>();
   Writer writer(job);
   sorter.compress(writer, tile.row, offset);
 }
@@ -112,8 +107,6 @@ KERNEL(Threads::size, 32 / WARPS) write_tiles(const __grid_constant__ Job job) {
   if (tile.count == 0) return;
   int start = job.a.starts[tile.row], end = job.a.ends[tile.row];
   i64 offset = find_offset(job, tile);
-  if (!tile.sorted) return sum_tile(job, storage, tile, start, end, offset);
-  SortShape shape(tile.last - tile.first, tile.sorted);
-  if (shape.wide) sort_tile<u64>(job, storage, tile, start, end, offset, shape);
-  else sort_tile<u32>(job, storage, tile, start, end, offset, shape);
+  if (tile.sorted) sort_tile(job, storage, tile, start, end, offset);
+  else sum_tile(job, storage, tile, start, end, offset);
 }

@@ -1,6 +1,5 @@
 import threading
 
-import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.sparse._bsr import _bsr_base
@@ -104,12 +103,11 @@ def test_cupy_programs(taken, format):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [bool, np.int32])
-def test_cupy_programs_with_integers(taken, dtype):
+def test_cupy_programs_with_bools(taken):
     pytest.importorskip("cupy", minversion="14.3")
     import cupyx.scipy.sparse
 
-    a, b = random_pair(dtype=dtype)
+    a, b = random_pair(dtype=bool)
     A, B = map(cupyx.scipy.sparse.csr_array, (a, b))
     with acspgemm.accelerate():
         result = A @ B

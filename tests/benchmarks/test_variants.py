@@ -1,8 +1,10 @@
 """Other types, layouts and sizes of the same products, and the start of a process."""
 
 import os
+import statistics
 import subprocess
 import sys
+import timeit
 
 import cases
 import pytest
@@ -19,11 +21,23 @@ def case(request):
     return request.param
 
 
-@pytest.mark.parametrize("types", ["f8 i4", "f4 i4", "c16 i4", "f8 i8"])
+@pytest.mark.parametrize("types", ["f4 i4", "c16 i4", "f8 i8"])
 def test_types(benchmark, case, types):
+    """The host's speed drifts by more than a small case gains, so runs alternate with float64."""
     benchmark.group = f"types of {case}"
-    a, b = (cases.retyped(matrix, *types.split()) for matrix in cases.on_gpu(case))
-    cases.time_on_gpu(benchmark, lambda: acspgemm.matmul(a, b))
+    usual = cases.on_gpu(case)
+    retyped = [cases.retyped(matrix, *types.split()) for matrix in usual]
+
+    def seconds(operands):
+        def run():
+            acspgemm.matmul(*operands)
+            cupy.cuda.runtime.deviceSynchronize()
+
+        return statistics.median(timeit.repeat(run, number=1, repeat=5))
+
+    ratios = [seconds(retyped) / seconds(usual) for _ in range(9)]
+    benchmark.extra_info["over_float64"] = statistics.median(ratios)
+    cases.time_on_gpu(benchmark, lambda: acspgemm.matmul(*retyped))
 
 
 def reversed_rows(matrix):

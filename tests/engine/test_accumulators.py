@@ -113,7 +113,7 @@ def test_long_rows_are_ranked_in_a_bitmap(use_device, lengths, width, dtype, can
 
 
 @cancelling
-@pytest.mark.parametrize("width", [130_000, 2**20, 2**21 + 32, 2**23 + 32, 2**30])
+@pytest.mark.parametrize("width", [150_000, 2**20])
 @pytest.mark.parametrize("products", [480, 512, 513, 1024, 1025, 1537, 2048, 2049, 3000])
 def test_a_block_sorts_rows_of_scattered_products(device, products, width, cancelling):
     a, b = one_row(spread(products, 33), width, copies=2, cancelling=cancelling)
@@ -124,16 +124,24 @@ def test_a_block_sorts_rows_of_scattered_products(device, products, width, cance
 
 @cancelling
 @pytest.mark.parametrize("order", ["sorted", "repeated"])
-def test_runs_of_a_block_sort_that_cross_its_warps(device, order, cancelling):
+def test_runs_of_a_block_sort_that_cross_its_warps(use_device, order, cancelling):
+    use_device(sort_cost=0)
     a, b = one_row([3] * 1000, 10**6, copies=2, cancelling=cancelling, order=order)
     b.indices[::3] = 0
     b.indices[1::3] = np.arange(1000) // 70 + (order == "sorted")
     assert run(a, b).rows["block sort"] == 2
 
 
-@pytest.mark.parametrize("width", [10**6, 10**9])
-def test_a_block_sorts_each_column_range_of_a_longer_row(device, width):
-    report = run(*one_row([200] * 60, width))
+@pytest.mark.parametrize("beyond", [0, 1])
+@pytest.mark.parametrize(("products", "column_bits"), [(512, 23), (513, 22), (1024, 22)])
+def test_a_block_sort_ends_at_keys_of_32_bits(device, products, column_bits, beyond):
+    a, b = one_row(spread(products, 33), 2**column_bits + beyond)
+    b.indices[0], b.indices[-1] = 0, b.shape[1] - 1
+    assert run(a, b).rows["bitmap" if beyond else "block sort"] == 1
+
+
+def test_a_block_sorts_each_column_range_of_a_longer_row(device):
+    report = run(*one_row([200] * 60, 10**6))
     assert report.rows["block sort"] == 1 < report.chunks
 
 
