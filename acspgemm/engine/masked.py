@@ -62,7 +62,8 @@ def multiply_if_cheaper(
     block_starts.assign_rows(job)
     values = device.empty(mask.columns.size, options.result_dtype)
     result = mask.with_arrays(mask.offsets, mask.columns, values)
-    if 8 * b.width <= allowance and _intersect(job, mask, sieve, values):
+    by_columns = 4 * b.width + sorting.transposing_bytes(b)
+    if by_columns <= allowance and _intersect(job, mask, sieve, values):
         how = "intersection"
     elif job.status.products >= job.tuning.filtered_row_products * a.rows:
         how = "mask's bitmap"

@@ -40,14 +40,20 @@ def small_operands_and_a_full_mask():
     return sp.eye_array(900), sp.eye_array(900), np.ones((900, 900), bool)
 
 
-@pytest.mark.parametrize("make", [wide_b_and_a_small_mask, small_operands_and_a_full_mask])
+def large_b_and_a_small_mask():
+    return np.ones((20, 100)), np.ones((100, 4000)), np.eye(20, 4000)
+
+
+@pytest.mark.parametrize(
+    "make", [wide_b_and_a_small_mask, small_operands_and_a_full_mask, large_b_and_a_small_mask]
+)
 def test_a_mask_keeps_to_the_allowance(use_device, make):
-    use_device(pruning_bytes=4 << 20)
+    use_device(pruning_bytes=1 << 20)
     a, b, mask = (sp.csr_array(x) for x in make())
     report = acspgemm.explain(a, b, device="gpu", mask=mask)
     assert_same(report.result, scipy_product(a, b).multiply(mask.astype(bool)).tocsr())
     needed = nbytes(a, b, report.result)
-    assert report.peak_bytes - needed - nbytes(mask) <= 1.5 * needed + (5 << 20)
+    assert report.peak_bytes - needed - nbytes(mask) <= 1.5 * needed + (1 << 20)
 
 
 def test_a_guessed_pool_does_not_split_a_product_that_fits(device):
