@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from acspgemm.io import row_order
+from acspgemm.io import buckets, row_order
 from acspgemm.io.body import Body
 from acspgemm.io.errors import FileFault
 from acspgemm.io.header import Header
@@ -35,8 +35,10 @@ def assemble(body: Body, header: Header) -> csr_array:
     elif (matrix := row_order.adopt(full)) is not None:
         return matrix
 
+    if not _sums_could_wrap(full.data):
+        return buckets.to_csr(full)
     matrix = full.tocsr()
-    if matrix.nnz < full.nnz and matrix.dtype.kind in "iu":
+    if matrix.nnz < full.nnz:
         _check_sums(matrix, full, listed)
     return matrix
 
@@ -90,11 +92,14 @@ def _check_one_triangle(listed: _Entries, header: Header) -> None:
         )
 
 
+def _sums_could_wrap(values: np.ndarray) -> bool:
+    if values.dtype.kind not in "iu":
+        return False
+    return max(-int(values.min(initial=0)), int(values.max(initial=0))) * len(values) >= 2**63
+
+
 def _check_sums(matrix: csr_array, full: coo_array, listed: _Entries) -> None:
     """Refuse duplicate integers whose sum wrapped, which moves it by a multiple of 2**64."""
-    lowest, highest = int(full.data.min()), int(full.data.max())
-    if max(-lowest, highest) * (full.nnz - matrix.nnz + 1) < 2**63:
-        return
     rough = coo_array((full.data.astype(np.float64), full.coords), shape=full.shape).tocsr()
     wrapped = np.flatnonzero(np.abs(rough.data - matrix.data) > 2.0**63)
     if len(wrapped):

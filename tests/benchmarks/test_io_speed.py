@@ -132,7 +132,9 @@ def test_ten_times_the_size(benchmark, matrix, scratch):
             ("write", lambda: write(scratch, matrix)),
             ("read", lambda: read(scratch)),
         ):
+            before = os.times().user
             found[f"{name}_seconds"] = seconds_of(work)
+            found[f"{name}_cpu"] = os.times().user - before
         tracemalloc.start()
         read(scratch)
         found["read_bytes"] = tracemalloc.get_traced_memory()[1]
@@ -144,7 +146,8 @@ def test_ten_times_the_size(benchmark, matrix, scratch):
     growth = {f"{name}_growth": large[name] / usual[name] for name in usual}
     record(benchmark, **large, **growth)
     assert growth["read_bytes_growth"] <= 11
-    assert max(growth.values()) <= 20
+    # Wall time at this size follows the disk, and how fast the system supplies memory.
+    assert max(growth["read_cpu_growth"], growth["write_cpu_growth"]) <= 15
 
 
 def test_help(benchmark):
