@@ -100,10 +100,8 @@ def _in_blocks(a: Matrix, b: Matrix, options: Options, products: int) -> Matrix:
     scratch = b.width * (b.offsets.itemsize + options.dtype.itemsize) + 1
     affordable = (a.nbytes + b.nbytes + tuning.THREAD_SCRATCH_BYTES) // scratch + 1
     workers = min(threads.available(), worthwhile, affordable)
-    parts = min(
-        max(workers * tuning.BLOCKS_PER_THREAD, products // tuning.MOST_BLOCK_PRODUCTS), worthwhile
-    )
-    blocks = row_blocks.cut(a, b, parts)
+    wanted = max(workers * tuning.BLOCKS_PER_THREAD, products // tuning.MOST_BLOCK_PRODUCTS)
+    blocks = row_blocks.cut(a, b, min(wanted, worthwhile))
     counts = [0] * len(blocks)
     entry_bytes = a.offsets.itemsize + options.dtype.itemsize
 

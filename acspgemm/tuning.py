@@ -237,8 +237,9 @@ GPU_LEAST_KEYS = 50_000
 PRUNED_BLOCK_ENTRIES = 1 << 17
 # What an entry of such a block takes, with its keys and the kernel's scratch.
 PRUNED_ENTRY_BYTES = 48
-# The threads' scratch may exceed the operands by this much.
-THREAD_SCRATCH_BYTES = 48 << 20
+# The threads' scratch may exceed the operands by this much, in a whole product and a pruned one.
+THREAD_SCRATCH_BYTES = 32 << 20
+PRUNED_SCRATCH_BYTES = 48 << 20
 # A matrix is renumbered when it has more columns than this for each entry, and a few thousand.
 COLUMNS_PER_ENTRY = 4
 SPARE_COLUMNS = 4096

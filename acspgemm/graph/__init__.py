@@ -43,10 +43,8 @@ def jaccard(G: Any, pairs: Array = None, device: str = "auto") -> Any:
         ends = placement.moved(_vertices(pairs, G.shape[0]), graph.device, "pairs")
         return placement.placed(graph.jaccard_of(ends), libraries.is_cupy(G))
     kind = type(G) if G.format == "csr" else G._csr_container
-    result, index = (
-        graph.jaccard(),
-        index_type(libraries.wants_wide_indices(G, matrix, matrix, G.shape)),
-    )
+    index = index_type(libraries.wants_wide_indices(G, matrix, matrix, G.shape))
+    result = graph.jaccard()
     result.offsets, result.columns = (x.astype(index, copy=False) for x in result.arrays[:2])
     return libraries.wrapped(kind, result, G.shape)
 

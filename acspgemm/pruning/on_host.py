@@ -40,7 +40,7 @@ def multiply(a: Matrix, b: Matrix, options: Options, rule: Rule) -> Matrix:
             pieces[number] = piece
         advance(last - first)
 
-    room = a.nbytes + b.nbytes + tuning.THREAD_SCRATCH_BYTES
+    room = a.nbytes + b.nbytes + tuning.PRUNED_SCRATCH_BYTES
     affordable = room // (tuning.PRUNED_ENTRY_BYTES * budget)
     workers = max(min(threads.available(), len(blocks), affordable), 1)
     with progress_bar(options.progress, "multiplying", a.rows) as advance:
