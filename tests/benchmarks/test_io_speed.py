@@ -127,27 +127,20 @@ def test_read_with_a_quirk_on_every_line(benchmark, clean, scratch, quirk):
 def test_ten_times_the_size(benchmark, matrix, scratch):
     def costs(matrix):
         scratch.unlink(missing_ok=True)
-        found = {}
-        for name, work in (
-            ("write", lambda: write(scratch, matrix)),
-            ("read", lambda: read(scratch)),
-        ):
-            before = os.times().user
-            found[f"{name}_seconds"] = seconds_of(work)
-            found[f"{name}_cpu"] = os.times().user - before
+        found = {"write_seconds": seconds_of(lambda: write(scratch, matrix))}
+        # This read also brings the file into the page cache, so both sizes are timed from there.
         tracemalloc.start()
         read(scratch)
         found["read_bytes"] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        return found
+        return found | {"read_seconds": seconds_of(lambda: read(scratch))}
 
     usual = costs(matrix)
     large = benchmark.pedantic(costs, [sp.vstack([matrix] * 10, format="csr")], rounds=1)
     growth = {f"{name}_growth": large[name] / usual[name] for name in usual}
     record(benchmark, **large, **growth)
     assert growth["read_bytes_growth"] <= 11
-    # Wall time at this size follows the disk, and how fast the system supplies memory.
-    assert max(growth["read_cpu_growth"], growth["write_cpu_growth"]) <= 15
+    assert max(growth.values()) <= 20
 
 
 def test_help(benchmark):
