@@ -63,7 +63,7 @@ class Tuning:
     lookup_bits: int = 11
     # A warp gives a row up when it is this long, walks this many words, or finds its first words
     # nearly all different.
-    hash_products: int = 16384
+    hash_products: int = 32768
     hash_walk: int = 1024
     patient_hash_walk: int = 4096
     hash_trial_words: int = 120
@@ -73,8 +73,6 @@ class Tuning:
     uneven_rows: int = 8
     # With fewer patterns than one in this many rows, most such blocks would be idle.
     rows_per_lone_pattern: int = 8
-    # Looking for twins pays when one row of B in this many is one.
-    rows_per_twin: int = 3
     # Packing B pays when it has at most this many 32-column words for each entry.
     clustered_words: float = 0.8
     pack_lanes: int = 8
@@ -86,6 +84,20 @@ class Tuning:
     # A few lanes pack a row.
     longest_packed_row: int = 1 << 13
 
+    # --- Twins: adjacent rows with the same columns ---
+    # Looking for them pays when one row in this many is one.
+    rows_per_twin: int = 3
+    # Twins of A that a warp sums at once, and twins of B that it adds at once. Most meshes have
+    # three or six unknowns to a node.
+    twin_rows: int = 3
+    # Their sums leave few warps, so each has more loads in flight, and more registers.
+    twin_steps: int = 3
+    twin_warps: int = 20
+    # Entries of a row of A that each of its lanes compares at most.
+    compared_entries: int = 64
+    twin_shift: int = 0
+    twin_hash_shift: int = 0
+
     # --- Ordered sums ---
     # Loads in flight for each lane. More spill registers.
     step_loads: int = 4
@@ -93,6 +105,13 @@ class Tuning:
     eight_lane_pieces: int = 7
     # From this many steps to a row of B, a barrier for each row costs less than taking turns.
     rotated_steps: int = 4
+    # Rows of B without gaps start this many words each, beyond those that their entries fill.
+    gapless_words: float = 1.1
+    # Shorter ones leave too many lanes idle.
+    least_gapless_piece: int = 24
+    # Sums that a lane then holds, and rows of B whose terms it has in flight.
+    gapless_sums: int = 2
+    gapless_loads: int = 4
 
     # --- The chunk pool ---
     # For the first pool and the tiles' bitmaps: most of what the memory promise allows any product.
@@ -125,6 +144,10 @@ class Tuning:
     piece_cost: int = 12
     # Short pieces are added one after another however many threads there are, so they need more.
     short_piece_shares: int = 2
+    # Smaller tiles wait less at barriers, so a range is cut finer while its pieces stay this long.
+    small_tile_piece: int = 48
+    smallest_cut: int = 1
+    copying: int = 1
     most_tile_bytes: int = 1 << 16
 
     # --- Tiles that are sorted ---
@@ -141,6 +164,8 @@ class Tuning:
     share_crowded_above: int = 1024
     crowded_products: int = 32
     crowded_stretch: int = 1024
+    # A larger B outgrows the cache, so stretches that read the same part of it should run together.
+    cached_bytes: int = 24 << 20
     # Entries of unmerged chunks in one round, when B has fewer.
     least_chunk_budget: int = 1 << 20
     # A block has a thread for each chunk.

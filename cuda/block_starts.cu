@@ -60,6 +60,12 @@ DEVICE Kind choose_kind(const Job& job, int length, i64 products) {
   return products <= (job.merging || dense ? SORT_PRODUCTS : HASH_PRODUCTS) ? HASHED : LONG;
 }
 
+// A warp's run of twins is cut into groups, each of which follows its first row.
+DEVICE bool follows(bool is_twin) {
+  u32 firsts = ~__ballot_sync(ALL_LANES, is_twin) | 1;
+  return __clz(firsts << (31 - lane_id())) % TWIN_ROWS;
+}
+
 // What a block adds to the status, once, since atomics on one address queue up.
 struct Findings {
   int rows_of[KINDS], light, most_ways, most_hashed, entries, products, hashed_products,
@@ -157,9 +163,10 @@ KERNEL(THREADS, resident(THREADS, ASSIGN_BLOCKS)) assign_rows(const __grid_const
 
   if (sized.kind == EMPTY) sized.kind = choose_kind(job, length, sized.products);
   Kind kind = sized.kind;
+  bool is_led = has_long && follows(kind == HASHED && rows.twins[threadIdx.x]);
   if (present) {
     bool unsized = kind == HASHED || kind == LONG;
-    job.kinds[row] = kind;
+    job.kinds[row] = is_led ? TWIN : kind;
     job.counts.of_row[row] = unsized ? int(min(sized.products, i64(LARGEST))) : sized.count;
   }
   if (kind == SHARED)

@@ -71,25 +71,71 @@ DEVICE int choose_ranks(const Job& job, WordSet& set, int& lookup_bits) {
 
 // What a block adds to the status, once, since atomics on one address queue up.
 struct Findings {
-  int rows_of[KINDS], light, entries, moved, missing, bytes;
+  int rows_of[KINDS], light, entries, moved, missing, bytes, twin_bytes;
 };
+
+// What the table found for a row, which holds for its twins too.
+struct Sized {
+  Kind kind = EMPTY;
+  int count = 0;
+  int bytes = 0;  // of shared memory for a PATTERN
+  u64 chunk = 0;
+};
+
+DEVICE int count_twins(const Job& job, int row) {
+  int rows = 1;
+#pragma unroll
+  for (int next = 1; next < TWIN_ROWS; ++next)
+    rows += row + next < job.a.rows && job.kinds[row + next] == TWIN && rows == next;
+  return rows;
+}
+
+// Each lane records `rows` rows from `first` on. The whole warp takes part.
+DEVICE void record(const Job& job, int first, int rows, int products, Sized sized,
+                   Findings& findings) {
+  Kind kind = sized.kind;
+  bool is_sized = kind == SORTED || kind == PATTERN;
+  bool together = kind == PATTERN && rows > 1;
+#pragma unroll 1
+  for (int twin = 0; twin < rows && kind != HASHED; ++twin) {
+    job.kinds[first + twin] = kind;
+    if (is_sized) job.counts.of_row[first + twin] = sized.count;
+    if (kind == PATTERN)
+      job.pool.chunk_of_row[first + twin] = sized.chunk | (twin ? 0 : rows);
+  }
+  __syncwarp();
+  atomicAdd(&findings.rows_of[SORTED], kind == SORTED ? rows : 0);
+  atomicAdd(&findings.rows_of[PATTERN], kind == PATTERN ? rows : 0);
+  atomicAdd(&findings.entries, is_sized ? rows * sized.count : 0);
+  atomicMax(&findings.bytes, kind == PATTERN ? sized.bytes : 0);
+  if (__any_sync(ALL_LANES, kind == LONG)) {
+    atomicAdd(&findings.rows_of[LONG], kind == LONG ? rows : 0);
+    atomicAdd(&findings.light, kind == LONG && products <= LIGHT_PRODUCTS ? rows : 0);
+    atomicAdd(&findings.moved, kind == LONG ? rows * products : 0);
+  }
+  if (__any_sync(ALL_LANES, together)) {
+    int bytes = sized.bytes + (rows - 1) * twin_bytes(job, sized.count);
+    atomicAdd(&findings.rows_of[TWIN], together ? rows - 1 : 0);
+    atomicMax(&findings.twin_bytes, together ? bytes : 0);
+  }
+}
 
 // Sizes a warp's rows. A row that finds the pool full stays HASHED.
 DEVICE void size_rows(const Job& job, WarpRows& rows, WordSet::Storage& storage,
                       WordSet::Patience patience, bool mostly_long, Findings& findings) {
   int own_products = rows.present ? job.counts.of_row[rows.row] : 0;
+  int own_rows = rows.present ? count_twins(job, rows.row) : 0;
   WordSet set(storage, patience);
   Page page(job.pool);
-  Kind own_kind = EMPTY;
-  int own_count = 0, most_bytes = 0, missing = 0;
-  u64 own_chunk = 0;
+  Sized own;
+  int missing = 0;
 
   while (rows.pending) {
     int lane = rows.take(), products = from_lane(own_products, lane), bytes = 0, lookup_bits = 0;
     int start = from_lane(rows.start, lane), end = from_lane(rows.end, lane);
     if (products <= SMALL_SORT_PRODUCTS && end - start <= 32 && !mostly_long) {
       int count = set.count_few(job, start, end);
-      if (lane == lane_id()) own_kind = SORTED, own_count = count;
+      if (lane == lane_id()) own = {SORTED, count};
       continue;
     }
     bool fits = set.fill(job, start, end, products);
@@ -101,25 +147,12 @@ DEVICE void size_rows(const Job& job, WarpRows& rows, WordSet::Storage& storage,
       if (bytes <= most_pattern_bytes(job)) kind = PATTERN;
     }
     Word* chunk = kind == PATTERN ? page.take(job, set.size, __popc(rows.pending)) : nullptr;
-    if (chunk) most_bytes = max(most_bytes, bytes);
-    else if (kind == PATTERN) kind = HASHED, missing += set.size;
+    if (kind == PATTERN && !chunk) kind = HASHED, missing += set.size;
     set.drain(chunk);
     if (lane == lane_id())
-      own_kind = kind, own_count = set.count,
-      own_chunk = Chunk{chunk, set.size, lookup_bits}.packed();
+      own = {kind, set.count, bytes, Chunk{chunk, set.size, lookup_bits}.packed()};
   }
-
-  bool sized = own_kind == SORTED || own_kind == PATTERN;
-  if (rows.mine) job.kinds[rows.row] = own_kind;
-  if (sized) job.counts.of_row[rows.row] = own_count;
-  if (own_kind == PATTERN) job.pool.chunk_of_row[rows.row] = own_chunk;
-  tally(&findings.rows_of[SORTED], own_kind == SORTED),
-      tally(&findings.rows_of[PATTERN], own_kind == PATTERN);
-  tally(&findings.rows_of[LONG], own_kind == LONG);
-  tally(&findings.light, own_kind == LONG && own_products <= LIGHT_PRODUCTS);
-  atomicAdd(&findings.entries, sized ? own_count : 0);
-  atomicAdd(&findings.moved, own_kind == LONG ? own_products : 0);
-  atomicMax(&findings.bytes, most_bytes);
+  record(job, rows.row, rows.mine ? own_rows : 0, own_products, own, findings);
   if (missing && lane_id() == 0) atomicAdd(&findings.missing, missing);
 }
 
@@ -142,6 +175,7 @@ KERNEL(32 * WARPS,
   if (threadIdx.x > 0) return;
   add_to_total(job.counts, rows.row, findings.entries),
       raise_to(&status.pattern_bytes, findings.bytes);
+  if (findings.twin_bytes) raise_to(&status.twin_bytes, findings.twin_bytes);
   if (findings.light) atomicAdd(&status.light_rows, findings.light);
   if (findings.moved)
     atomicAdd(&status.moved_products, u64(findings.moved)),

@@ -52,29 +52,28 @@ struct RangeSizer {
 
   // Whether the range is a whole row that a table of columns and a sort can take at once.
   DEVICE bool is_short() const {
-    if (!range.whole || range.products > job.table_words / 4 * 3) return false;
-    bool has_keys = SortShape{range.products}.covers(range.last - range.first);
-    return has_keys && fits(sort_recipe(range.products), LARGE);
+    return range.whole && range.products <= job.table_words / 4 * 3 &&
+           can_sort(range.last - range.first, range.products);
   }
 
   DEVICE bool fits(Recipe recipe, int size) const {
     return recipe.bytes <= job.lists[size].bytes && recipe.sorted <= job.lists[size].sortable;
   }
 
-  // A sort costs the same for each product. Ranks cost less, but more for each word of a bitmap.
-  DEVICE bool sort_pays(Window window, int products) const {
-    int span = window.last - window.first;
-    bool is_sparse = float(SORT_COST) * products <= min(span, FLAT_WORDS * count);
-    return job.lists[LARGE].sortable && is_sparse && SortShape{products}.covers(span);
+  DEVICE bool can_sort(int span, int products) const {
+    return SortShape{products}.covers(span) && fits(sort_recipe(products), LARGE);
   }
 
   DEVICE Recipe sort_recipe(int products) const {
     return {SortShape{products}.bytes(job.slot_bytes), 0, products};
   }
 
-  DEVICE Recipe rank_recipe(Window window, int occupied) const {
-    Shape shape = Shape::compact(window.last - window.first, occupied);
-    return {shape.bytes(count, job.slot_bytes), occupied};
+  // A sort costs the same for each product. Ranks cost less, but more for each word of a bitmap.
+  DEVICE Recipe choose_recipe(Window window, int products, int occupied) const {
+    int span = window.last - window.first;
+    bool is_sparse = float(SORT_COST) * products <= min(span, FLAT_WORDS * count);
+    if (is_sparse && can_sort(span, products)) return sort_recipe(products);
+    return {Shape::compact(span, occupied).bytes(count, job.slot_bytes), occupied};
   }
 
   // The products of a window in which so many entries or words were walked, or else many.
@@ -107,12 +106,11 @@ struct RangeSizer {
     if (count == 0) return DONE;
     Window tight = {window.first + storage.lowest, window.first + storage.highest + 1,
                     window.whole};
-    Recipe recipe = rank_recipe(tight, occupied);
-    if (int products = products_in(window, Pattern::in_words, walked); sort_pays(tight, products))
-      if (Recipe sort = sort_recipe(products); fits(sort, LARGE)) recipe = sort;
-    bool is_one = fits(recipe, LARGE);
+    Recipe recipe = choose_recipe(tight, products_in(window, Pattern::in_words, walked), occupied);
+    int size = recipe.sorted ? LARGE : size_to_cut(window, recipe);
+    bool is_one = fits(recipe, size);
     Outcome outcome = is_one ? leave_tile(tight, recipe, !recipe.sorted)
-                             : leave_tiles(window, from, to, rank, own);
+                             : leave_tiles(window, size, from, to, rank, own);
     Window kept = is_one ? tight : window;
     int bitmap = outcome == DONE ? storage.bitmap : -1;
     Threads::for_each(bitmap < 0 ? 0 : kept.last - kept.first, [&](int word) {
@@ -120,6 +118,23 @@ struct RangeSizer {
     });
     __syncwarp();  // or the compiler checks for divergence at every later collective
     return outcome;
+  }
+
+  // A tile that could set the finish time gets more threads. So does a merge, to hold more chunks.
+  DEVICE int size_for_work(int tiles) const {
+    i64 work = range.products / tiles + i64(end - start) * PIECE_COST;
+    return job.merging || work > 2 * job.promotion_work ? LARGE : work > job.promotion_work;
+  }
+
+  // The smallest size of tile that leaves the pieces of B long.
+  DEVICE int size_to_cut(Window window, Recipe recipe) const {
+    if (range.last - range.first > job.table_words) return LARGE;
+    for (int size = SMALLEST_CUT; size < LARGE; ++size) {
+      int tiles = recipe.bytes / max(job.lists[size].bytes, 1) + 1;
+      if (range.products >= i64(end - start) * tiles * SMALL_TILE_PIECE && size_for_work(tiles) <= size && job.lists[size].bytes > 1024)
+        return size;
+    }
+    return LARGE;
   }
 
   DEVICE int first_occupied(int word, int direction) const {
@@ -156,9 +171,7 @@ struct RangeSizer {
     }
     __syncthreads();
     add_up(WORDS ? own : own_occupied, own_occupied, occupied);
-    int products = products_in(window, WORDS, taken);
-    Recipe recipe =
-        sort_pays(window, products) ? sort_recipe(products) : rank_recipe(window, occupied);
+    Recipe recipe = choose_recipe(window, products_in(window, WORDS, taken), occupied);
     return fits(recipe, LARGE) ? leave_tile(window, recipe) : TOO_WIDE;
   }
 
@@ -189,10 +202,7 @@ struct RangeSizer {
 
   DEVICE Outcome leave_tile(Window window, Recipe recipe, bool has_bitmap = false) {
     if (count == 0) return DONE;
-    // A tile that could set the finish time gets more threads. So does a merge, to hold more
-    // chunks.
-    i64 work = range.products + i64(end - start) * PIECE_COST;
-    int size = job.merging || work > 2 * job.promotion_work ? LARGE : work > job.promotion_work;
+    int size = size_for_work(1);
     while (!fits(recipe, size)) ++size;
     int place = reserve(size, 1, window, has_bitmap);
     if (place >= 0 && threadIdx.x == 0) {
@@ -207,12 +217,12 @@ struct RangeSizer {
 
   // Cuts the bitmap into tiles that need equal memory. This thread has words `from` to `to`, with
   // `own` entries in them and `rank` before them.
-  DEVICE Outcome leave_tiles(Window window, int from, int to, int rank, int own) {
+  DEVICE Outcome leave_tiles(Window window, int size, int from, int to, int rank, int own) {
     auto bytes = [&](int words, int entries) {
       return words * CELL_BYTES + entries * job.slot_bytes;
     };
     int span = window.last - window.first, total = bytes(span, count);
-    int tiles = divide_up(total, job.lists[LARGE].bytes - bytes(1, 32)),
+    int tiles = divide_up(total, job.lists[size].bytes - bytes(1, 32)),
         quota = divide_up(total, tiles);
     if (tiles > Threads::size) return TOO_WIDE;
     if (threadIdx.x == 0) storage.cut_words[0] = storage.cut_ranks[0] = 0;
@@ -223,12 +233,12 @@ struct RangeSizer {
       for (; tile < tiles && tile * quota <= bytes(word + 1, rank); ++tile)
         storage.cut_words[tile] = word + 1, storage.cut_ranks[tile] = rank;
     }
-    int place = reserve(LARGE, tiles, window, true);
+    int place = reserve(size, tiles, window, true);
     if (place >= 0 && int(threadIdx.x) < tiles) {
       int first = storage.cut_words[threadIdx.x], last = storage.cut_words[threadIdx.x + 1];
       int before = storage.cut_ranks[threadIdx.x],
           entries = storage.cut_ranks[threadIdx.x + 1] - before;
-      job.lists[LARGE].tiles[place + threadIdx.x] = {
+      job.lists[size].tiles[place + threadIdx.x] = {
           range.row,
           window.first + first,
           window.first + last,

@@ -1,4 +1,4 @@
-// Counting the products of a thread block's rows in stage 1.
+// Counting the products of a thread block's rows in stage 1, and finding twins among them.
 #pragma once
 #include "job.cuh"
 
@@ -29,6 +29,7 @@ DEVICE i64 count_products(const Job& job, u32 first, u32 end, int stride, bool& 
 struct BlockRows {
   int starts[THREADS], ends[THREADS];
   i64 products[THREADS];
+  bool twins[THREADS];  // with the columns of the row before
 };
 
 // `Lanes` lanes count each row of the block with more than `above` entries and at most `most`.
@@ -49,6 +50,18 @@ DEVICE void count_long_rows(const Job& job, BlockRows& rows, int above, int most
   }
 }
 
+// Each run of `lanes` lanes compares a row of the block with the row before.
+DEVICE void compare_rows(const Job& job, BlockRows& rows, int row, int lanes) {
+  int start = rows.starts[row], length = rows.ends[row] - start, lane = threadIdx.x & (lanes - 1);
+  bool same = row > 0 && length > MERGE_WAYS && length <= COMPARED_ENTRIES * lanes &&
+              rows.starts[row - 1] == start - length && rows.ends[row - 1] == start;
+  const int* columns = job.a.columns + start;
+#pragma unroll 1
+  for (int i = lane; same && i < length; i += lanes) same = columns[i] == columns[i - length];
+  u32 differing = __ballot_sync(ALL_LANES, !same) >> lane_id() << (32 - lanes);
+  if (lane == 0) rows.twins[row] = !differing;
+}
+
 // Counts the products of the block's rows that are too long for a thread merge, up to `most`
 // entries. The threads share the rows evenly, and more of them then take the far longer ones.
 DEVICE void count_together(const Job& job, BlockRows& rows, int most, bool& bad) {
@@ -60,6 +73,7 @@ DEVICE void count_together(const Job& job, BlockRows& rows, int most, bool& bad)
   for (int distance = lanes / 2; distance; distance /= 2)
     products += __shfl_xor_sync(ALL_LANES, products, distance);
   if (taken && lane == 0) rows.products[row] = products;
+  compare_rows(job, rows, row, lanes);
   count_long_rows<8>(job, rows, even, min(128, most), bad);
   count_long_rows<32>(job, rows, max(even, 128), most, bad);
 }

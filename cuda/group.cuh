@@ -42,6 +42,13 @@ struct Group {
     else __syncthreads();
   }
 
+  // A barrier that says whether `holds` is true in any thread.
+  static DEVICE bool sync_any(bool holds) {
+    if (Warps > 1) return __syncthreads_or(holds);
+    __syncwarp();
+    return __any_sync(ALL_LANES, holds);
+  }
+
   // Given each warp's total, returns the sum over earlier warps, and sets `total` to the sum over
   // all. A barrier must separate two uses of the storage, here and below.
   template <class T>

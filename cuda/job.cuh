@@ -14,6 +14,7 @@ enum Kind {
   MERGED,     // sized; one thread merges its rows of B
   REFERENCE,  // sized; it is one row of B times a factor
   HASHED,     // the hash table is to size it
+  TWIN,       // HASHED, with the columns in A of the row before, which sizes it
   SORTED,     // sized; expand, sort, compress
   PATTERN,    // sized, with its pattern in the pool
   LONG,       // to be cut into column ranges
@@ -123,13 +124,14 @@ struct Status {
   int sampled_twins;  // packed rows that repeat the row before, in one block of TWIN_SAMPLING
   int most_ways;      // of a MERGED row
   int most_hashed;    // products of a HASHED row
-  int rows_of[KINDS];
+  int rows_of[KINDS];  // TWIN counts those that can be summed with an earlier row
   int merges[MERGE_CASES];
   int light_rows;  // LONG rows that need no cut
   int heavy_ranges;
   int light_ranges;
   int unfinished;  // blocks that found the pool full
   int pattern_bytes;
+  int twin_bytes;  // the same where twins are summed at once
   int tiles[TILE_SIZES];
   int zeros;
   int moved_rows;   // from HASHED to LONG

@@ -72,6 +72,18 @@ DEVICE int warp_max(int value) {
 }
 #endif
 
+// A copy to shared memory, which the thread need not wait for before `await_copies`.
+#if defined(__CUDACC__) && __CUDA_ARCH__ >= 800
+DEVICE void start_copy(u32* shared, const u32* global) {
+  u32 address = __cvta_generic_to_shared(shared);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(global) : "memory");
+}
+DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+#else
+DEVICE void start_copy(u32* shared, const u32* global) { *shared = *global; }
+DEVICE void await_copies() {}
+#endif
+
 #ifdef __CUDACC__
 // Loads from shared memory 16 bytes at a time, which the compiler would split by field.
 template <class T>

@@ -59,24 +59,17 @@ struct Ranks {
         ranks(reinterpret_cast<short*>(bits + shape.cells)) {}
 
   // Marks the words that `for_words(visit)` gives, once for each level, and lists the columns,
-  // ascending, where the sums will be. It ends with a barrier.
+  // ascending, where the sums will be. A single level may be `marked` already. It ends with a
+  // barrier.
   template <class ForWords>
-  DEVICE void build(typename Threads::Storage& storage, ForWords for_words) {
+  DEVICE void build(typename Threads::Storage& storage, ForWords for_words, bool marked = false) {
     int base = 0, size = shape.top;
     for (int below = shape.levels - 1; below >= 0; --below) {
-      Threads::for_each(size, [&](int cell) { bits[base + cell] = 0; });
-      Threads::sync();
-      for_words([&](Word word) {
-        int index = word.index - (origin >> 5), cell = index >> 5 * (shape.levels - 1);
-#pragma unroll 1
-        for (int level = shape.levels - 2; level >= below; --level)
-          cell = descend(cell, index >> 5 * level);
-        atomicOr(&bits[cell], below ? 1u << (index >> 5 * (below - 1) & 31) : word.bits);
-      });
+      if (!marked) mark_level(base, size, below, for_words);
       Threads::sync();
       const int* names = base ? list + (~below & 1) * count : nullptr;
-      int marked = rank_level(storage, base, size, below, names, list + (below & 1) * count);
-      base += size, size = marked;
+      int set = rank_level(storage, base, size, below, names, list + (below & 1) * count);
+      base += size, size = set;
     }
     Threads::sync();
   }
@@ -120,6 +113,19 @@ struct Ranks {
  private:
   DEVICE int descend(int cell, int bit) const {
     return ranks[cell] + __popc(bits[cell] << (~bit & 31));
+  }
+
+  template <class ForWords>
+  DEVICE void mark_level(int base, int size, int below, ForWords& for_words) {
+    Threads::for_each(size, [&](int cell) { bits[base + cell] = 0; });
+    Threads::sync();
+    for_words([&](Word word) {
+      int index = word.index - (origin >> 5), cell = index >> 5 * (shape.levels - 1);
+#pragma unroll 1
+      for (int level = shape.levels - 2; level >= below; --level)
+        cell = descend(cell, index >> 5 * level);
+      atomicOr(&bits[cell], below ? 1u << (index >> 5 * (below - 1) & 31) : word.bits);
+    });
   }
 
   // Ranks the cells of one level, names each of its set bits in `marks`, and returns how many

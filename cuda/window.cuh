@@ -1,5 +1,6 @@
 // The accumulator of bitmaps and dense windows: a sum in shared memory for each entry of a block.
 #pragma once
+#include "gapless.cuh"
 #include "output.cuh"
 #include "ranks.cuh"
 #include "steps.cuh"
@@ -44,6 +45,11 @@ struct WindowSums {
   // Adds the products of the entries of A that the first `entries` threads give. Warps load and
   // multiply at once. They add in turn, or all at once with a barrier before each piece.
   DEVICE void add_products(typename Steps::Storage& storage, Factored own, int entries) {
+#ifdef GAPLESS
+    if constexpr (!Filters)
+      if (GaplessSums<Warps> gapless = {job, storage}; gapless.stage(own.piece, own.factor, ranks))
+        return gapless.add_to(sums, count, min(entries, Threads::size));
+#endif
     int piece = 0, warp = Threads::uniform_warp();
     auto go_on_to = [&](int later) {
 #pragma unroll 1
@@ -67,41 +73,6 @@ struct WindowSums {
       }
     };
     go_on_to(Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch) - 1);
-  }
-
-  // The same for one warp, when many rows of B have the columns of the row before, as with several
-  // unknowns to a node. `twins` has those lanes. Their terms share a lookup and a trip to the sums.
-  DEVICE void add_twins(typename Steps::Storage& storage, Factored own, int entries, u32 twins) {
-    constexpr int TERMS = 3;
-    Step* pieces = storage.steps[0];
-    int count = min(entries, 32);
-    __syncwarp();
-    pieces[lane_id()] = {own.factor, own.piece.start, own.piece.length - 1};
-    __syncwarp();
-    for (int first = 0, terms; first < count; first += terms) {
-      terms = min(__ffs(~(twins >> first >> 1)), TERMS);
-      Step head = load_whole(pieces + first);
-      Value factors[TERMS] = {head.factor};
-#pragma unroll
-      for (int i = 1; i < TERMS; ++i) factors[i] = pieces[min(first + i, 31)].factor;
-#pragma unroll 1
-      for (int base = 0; base <= head.last_lane; base += 32) {
-        int position = head.position + min(base + lane_id(), head.last_lane),
-            slot[1] = {job.b.columns[position]};
-        Value values[TERMS];
-#pragma unroll
-        for (int i = 0; i < TERMS; ++i)
-          if (i < terms) values[i] = value_at(job.b.values, position + i * (head.last_lane + 1));
-        ranks.find(slot);
-        if (base + lane_id() > head.last_lane) continue;
-        Value sum = sums[slot[0]];
-#pragma unroll
-        for (int i = 0; i < TERMS; ++i)
-          if (i < terms) sum = add(sum, term(factors[i], values[i]));
-        sums[slot[0]] = sum;
-      }
-      __syncwarp();
-    }
   }
 
   DEVICE void close(typename Threads::Storage& storage, Writer& writer, int row, i64 offset) const {

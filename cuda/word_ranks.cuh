@@ -9,14 +9,20 @@ struct Chunk {
   const Word* words;
   int size;
   int lookup_bits;  // for `WordRanks`, or 0 if the pattern does not suit it
+  int rows;         // twins that can be summed from this row on, or 0 if it is not their first
 
-  DEVICE u64 packed() const { return u64(words) | u64(size << 4 | lookup_bits) << 48; }
+  static_assert(TWIN_ROWS < alignof(Word), "the rows must fit below the address");
+
+  DEVICE u64 packed() const { return u64(words) | rows | u64(size << 4 | lookup_bits) << 48; }
 
   static DEVICE Chunk unpacked(u64 packed) {
-    return {reinterpret_cast<const Word*>(packed << 16 >> 16), int(packed >> 52),
-            int(packed >> 48) & 15};
+    return {reinterpret_cast<const Word*>(packed << 16 >> 19 << 3), int(packed >> 52),
+            int(packed >> 48) & 15, int(packed) & 7};
   }
 };
+
+// The shared memory for the sums of each twin after the first.
+DEVICE int twin_bytes(const Job& job, int count) { return (count * job.slot_bytes + 15) & -16; }
 
 struct WordRanks {
   static constexpr int MOST_WORDS = 256;

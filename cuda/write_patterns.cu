@@ -1,35 +1,79 @@
 // Stage 5 for rows whose products often meet: a warp ranks a pattern from the pool, and sums into
 // it.
 #include "overlap.cuh"
+#include "twins.cuh"
 #include "window.cuh"
 #include "word_ranks.cuh"
 
-using Storage = StepWalk<1>::Storage;
+#ifdef TWINS
+constexpr int ROWS = TWIN_ROWS;
+constexpr int MOST_WARPS = sizeof(Value) > 8 ? TWIN_WARPS * 3 / 4 : TWIN_WARPS;
+#else
+constexpr int ROWS = 1;
+constexpr int MOST_WARPS = sizeof(Value) > 8 ? WIDE_PATTERN_WARPS : PATTERN_WARPS;
+#endif
 
+union Storage {
+  StepWalk<1>::Storage steps;
+  Value factors[32 * ROWS];
+};
+
+// A row, and the twins that follow it. Each one's sums lie `stride` bytes below the last one's.
 struct Row {
   int number, start, end, count;
   i64 offset;
-  Factored first;  // this lane's of A's first entries
+  int rows, stride;
+};
+
+// A lane's entry of A, in each of the twins.
+struct Entry {
+  Piece piece = {};
+  Value factors[ROWS] = {};
+  bool meets_twin = false;  // its row of B is a twin of that of the lane before
+
+  Entry() = default;
+
+  // The whole warp takes part.
+  DEVICE Entry(const Job& job, const Row& row, int entry) {
+#pragma unroll
+    for (int twin = 0; twin < ROWS; ++twin)
+      factors[twin] = factor_at(
+          job.a.values, min(entry, row.end - 1) + min(twin, row.rows - 1) * (row.end - row.start));
+    piece = Entries{job}.piece_of(entry, row.end);
+    meets_twin = Pattern::in_words && Pattern{job}.piece_of(entry, row.end).length < 0;
+  }
 };
 
 template <class Places>
-DEVICE void sum_row(const Job& job, Storage& storage, Writer& writer, const Row& row, char* memory,
-                    const Places& places) {
-  WindowSums<1, Places> sums = {job, memory, row.count, places};
-  sums.open(writer, row.offset);
-  Factored own = row.first;
-  for (int entry = row.start, end = row.end; entry < end; entry += 32) {
-    Factored next = {};
-    if (end - entry > 32) next = factored_piece(job, entry + 32 + lane_id(), end);
-    u32 twins = 0;
-    if (Pattern::in_words && !job.duplicates)
-      twins = __ballot_sync(ALL_LANES, Pattern{job}.piece_of(entry + lane_id(), end).length < 0);
-    if (2 * __popc(twins) >= min(end - entry, 32) - 1 && twins)
-      sums.add_twins(storage, own, end - entry, twins);
-    else sums.add_products(storage, own, end - entry);
+DEVICE void sum_row(const Job& job, Storage& storage, Writer& writer, const Row& row, Entry own,
+                    char* memory, const Places& places) {
+  auto sums_of = [&](int twin) {
+    return WindowSums<1, Places>{job, memory - twin * row.stride, row.count, places};
+  };
+  // The first row's sums replace the list of columns.
+  for (int twin = row.rows - 1; twin >= 0; --twin)
+    sums_of(twin).open(writer, row.offset + twin * row.count);
+  for (int entry = row.start; entry < row.end; entry += 32) {
+    int entries = min(row.end - entry, 32);
+    Entry next = row.end - entry > 32 ? Entry(job, row, entry + 32 + lane_id()) : Entry();
+    u32 twins = Pattern::in_words ? __ballot_sync(ALL_LANES, own.meets_twin) : 0;
+    if (row.rows > 1 || (twins && 2 * __popc(twins) >= entries - 1)) {
+      __syncwarp();
+#pragma unroll
+      for (int twin = 0; twin < ROWS; ++twin)
+        storage.factors[ROWS * lane_id() + twin] = own.factors[twin];
+      __syncwarp();
+      TwinSums<ROWS, Places> sums = {job, places, sums_of(0).sums,
+                                     -row.stride / int(sizeof(Value)), row.rows};
+      sums.add_products(own.piece, storage.factors, entries, twins);
+    } else {
+      sums_of(0).add_products(storage.steps, {own.piece, own.factors[0]}, entries);
+    }
     own = next;
   }
-  sums.close(storage.walk.group, writer, row.number, row.offset);
+  for (int twin = 0; twin < row.rows; ++twin)
+    sums_of(twin).close(storage.steps.walk.group, writer, row.number + twin,
+                        row.offset + twin * row.count);
 }
 
 // Ranks a pattern that is in any order. One without gaps needs no level.
@@ -49,11 +93,10 @@ DEVICE Ranks<1> rank_any(const Job& job, Storage& storage, Chunk chunk, Word own
   bool dense = high - low + 1 == count;
   Shape shape = dense ? Shape() : Shape::compact((high >> 5) - (low >> 5) + 1, chunk.size);
   Ranks<1> ranks(job, shape, dense ? low : low & ~31, count, memory);
-  ranks.build(storage.walk.group, for_words);
+  ranks.build(storage.steps.walk.group, for_words);
   return ranks;
 }
 
-constexpr int MOST_WARPS = sizeof(Value) > 8 ? WIDE_PATTERN_WARPS : PATTERN_WARPS;
 constexpr int BLOCKS =
     resident(32 * WARPS, (MOST_WARPS < 32 * WARPS ? MOST_WARPS : 32 * WARPS) / WARPS);
 
@@ -61,27 +104,31 @@ KERNEL(32 * WARPS, BLOCKS) write_patterns(const __grid_constant__ Job job) {
   __shared__ Storage storages[WARPS];
   SideBySide side_by_side;
   Storage& storage = storages[WARPS > 1 ? warp_id() : 0];
-  char* memory = launch_memory() + (WARPS > 1 ? warp_id() * job.pattern_bytes : 0);
+  char* own_memory = launch_memory() + (WARPS > 1 ? warp_id() * job.pattern_bytes : 0);
   WarpRows rows(job, PATTERN);
   i64 own_offset = rows.present ? offset_of(job.c, rows.row) : 0;
   int own_count = rows.present ? int(offset_of(job.c, rows.row + 1) - own_offset) : 0;
   u64 own_chunk = rows.mine ? job.pool.chunk_of_row[rows.row] : 0;
+  if (ROWS > 1) rows.pending = __ballot_sync(ALL_LANES, Chunk::unpacked(own_chunk).rows);
   Writer writer(job);
 
   while (rows.pending) {
-    int lane = rows.take();
-    Row row = {from_lane(rows.row, lane), from_lane(rows.start, lane), from_lane(rows.end, lane),
-               from_lane(own_count, lane), from_lane(own_offset, lane)};
+    int lane = rows.take(), count = from_lane(own_count, lane);
     Chunk chunk = Chunk::unpacked(from_lane(own_chunk, lane));
+    Row row = {from_lane(rows.row, lane),   from_lane(rows.start, lane),
+               from_lane(rows.end, lane),   count,
+               from_lane(own_offset, lane), ROWS > 1 ? chunk.rows : 1,
+               twin_bytes(job, count)};
+    char* memory = own_memory + (row.rows - 1) * row.stride;
     Word own_word = chunk.words[min(lane_id(), chunk.size - 1)];
-    row.first = factored_piece(job, row.start + lane_id(), row.end);
+    Entry first(job, row, row.start + lane_id());
     if (chunk.lookup_bits) {
-      WordRanks ranks(job, chunk, row.count, memory);
+      WordRanks ranks(job, chunk, count, memory);
       ranks.build(chunk, own_word);
-      sum_row(job, storage, writer, row, memory, ranks);
+      sum_row(job, storage, writer, row, first, memory, ranks);
     } else {
-      Ranks<1> ranks = rank_any(job, storage, chunk, own_word, row.count, memory);
-      sum_row(job, storage, writer, row, memory, ranks);
+      Ranks<1> ranks = rank_any(job, storage, chunk, own_word, count, memory);
+      sum_row(job, storage, writer, row, first, memory, ranks);
     }
   }
 }

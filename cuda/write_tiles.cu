@@ -56,13 +56,18 @@ DEVICE Window window_of(const Tile& tile) { return {tile.first, tile.last, bool(
 DEVICE void sum_tile(const Job& job, Storage& storage, const Tile& tile, int start, int end,
                      i64 offset) {
   Window window = window_of(tile);
-  // The first entries of A keep their pieces, since finding one takes a search.
-  Factored own = factored_piece(job, start + threadIdx.x, end, window);
   char* memory = launch_memory();
   Ranks<WARPS> ranks(job, choose_shape(job, tile), 32 * tile.first, tile.count, memory);
+  bool copies = COPYING && tile.bitmap >= 0 && ranks.shape.levels == 1;
+  Threads::for_each(copies ? ranks.shape.top : 0, [&](int word) {
+    start_copy(ranks.bits + word, job.bitmaps + tile.bitmap + word);
+  });
+  // The first entries of A keep their pieces, since finding one takes a search.
+  Factored own = factored_piece(job, start + threadIdx.x, end, window);
+  await_copies();
   Walk<WARPS> walk(storage.walk);
   bool staged = false;
-  ranks.build(storage.walk.group, [&](auto visit) {
+  auto for_words = [&](auto visit) {
     if (tile.bitmap >= 0) return visit_kept_words(job, tile, visit);
     for (int entry = start; entry < end; entry += Threads::size) {
       if (!staged)
@@ -72,7 +77,8 @@ DEVICE void sum_tile(const Job& job, Storage& storage, const Tile& tile, int sta
       walk.run_words<4>({job}, visit);
     }
     staged = end - start <= Threads::size;
-  });
+  };
+  ranks.build(storage.walk.group, for_words, copies);
 
   Writer writer(job);
   WindowSums<WARPS, Ranks<WARPS>> sums = {job, memory, tile.count, ranks};

@@ -46,6 +46,7 @@ TINY = Tuning(
     stretch=8,
     share_crowded_above=30,
     crowded_stretch=4,
+    cached_bytes=4000,
     least_chunk_budget=300,
     max_merge_chunks=10,
     least_warps_per_processor=1,
@@ -168,13 +169,14 @@ def pruned(c, mask=None, complement=False, threshold=None, top_k=None, axis=1, m
     return sp.coo_array((np.array(values, c.dtype), coords), c.shape).asformat(c.format)
 
 
-def record_launches(device, monkeypatch):
-    """Return a list that takes the name of each kernel launched, reads of the status aside."""
+def record_launches(device, monkeypatch, variants=False):
+    """Return a list that takes the name of each kernel launched, reads of the status aside, or the
+    words of its variant."""
     names, launch = [], device.launch
 
-    def recording(kernel, *arguments):
-        names.extend({kernel.name} - {"publish"})
-        launch(kernel, *arguments)
+    def recording(kernel, blocks, argument, variant="", *others):
+        names.extend(variant.split() if variants else {kernel.name} - {"publish"})
+        launch(kernel, blocks, argument, variant, *others)
 
     monkeypatch.setattr(device, "launch", recording)
     return names

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from acspgemm.device.base import Launch
 from acspgemm.device.layouts import cuda
 from acspgemm.device.sources import Kernel
-from acspgemm.engine.job import Job
+from acspgemm.engine.job import GAPLESS, Job
 from acspgemm.engine.long_rows import TILE_WARPS
 from acspgemm.engine.row_offsets import placement
 from acspgemm.tuning import MERGE_SHARED_PERCENT
@@ -67,17 +67,22 @@ def _writers(job: Job) -> Iterator[Launch]:
 
 def _pattern_writer(job: Job, rows: int) -> Launch:
     status, args, tuning = job.status, job.args, job.tuning
-    args.pattern_bytes = nbytes = status.pattern_bytes + 15 & -16
     args.rows_per_group = each = job.rows_per_warp(status.hashed_products, status.most_hashed)
     if_all_longest = status.most_hashed * status.rows_of[cuda.HASHED]
     uneven = if_all_longest > tuning.uneven_rows * status.hashed_products
     # Warps of a block share cached rows of B, and make fewer idle blocks, but each waits for the
     # slowest.
     alone = each <= tuning.lone_rows << uneven and tuning.rows_per_lone_pattern * rows > job.rows
-    warps, variant = 1 if alone else 4, job.variant + job.step_variant
-    if tuning.rows_per_twin * cuda.TWIN_SAMPLING * status.sampled_twins > job.b_rows:
+    alone = alone and GAPLESS not in job.step_variant
+    variant, nbytes = job.variant + job.step_variant, status.pattern_bytes
+    meets_twins = tuning.rows_per_twin * cuda.TWIN_SAMPLING * status.sampled_twins > job.b_rows
+    if meets_twins and not args.duplicates:
         variant += job.pattern_variant
-    kernel = WRITE_PATTERNS[warps]
+        if tuning.rows_per_twin * status.rows_of[cuda.TWIN] > rows:
+            variant, nbytes, alone = variant + " TWINS", max(nbytes, status.twin_bytes), True
+            args.rows_per_group = max(each << 2 + tuning.twin_shift >> 2, 1)
+    args.pattern_bytes = nbytes = nbytes + 15 & -16
+    kernel = WRITE_PATTERNS[warps := 1 if alone else 4]
     return kernel, job.blocks_over_rows(kernel), variant, warps * nbytes
 
 

@@ -10,7 +10,7 @@ from acspgemm.device.layouts import cuda, packer
 from acspgemm.device.sources import Kernel
 from acspgemm.engine import long_rows
 from acspgemm.engine.block_starts import PACK_ROWS, NextStage, prepare_packing
-from acspgemm.engine.job import SHORT_STEPS, Job
+from acspgemm.engine.job import GAPLESS, SHORT_STEPS, Job
 from acspgemm.engine.row_offsets import await_stage
 
 CHUNK_HASHED = Kernel("chunk_hashed.cu", "chunk_hashed", 128)
@@ -36,17 +36,14 @@ def multiply_chunks(job: Job) -> None:
     status = job.status
     if not status.walked_entries:
         return job.forget_guess()
-    choose_step_lanes(job)
+    choose_steps(job)
     if not job.pattern_variant:
         _pack_if_it_pays(job)
     if status.hashed_products and not job.hashing:
         words, entries = (status.b_words, status.b_entries) if job.pattern_variant else (1, 1)
         products, longest = status.hashed_products, status.most_hashed * words // entries + 1
-        if status.long_products or status.most_hashed > job.tuning.patient_hash_walk:
-            longest = min(longest, job.tuning.hash_walk)  # as `choose_patience` has it
-        _launch_hash(
-            job, status.rows_of[cuda.HASHED], products, products * words // entries, longest
-        )
+        walks = products * words // entries, min(longest, job.tuning.hash_walk)
+        _launch_hash(job, status.rows_of[cuda.HASHED], products, *walks)
         status = await_stage(job)
     while status.pool_missing:
         status = _hash_again(job, status)
@@ -58,11 +55,18 @@ def multiply_chunks(job: Job) -> None:
         long_rows.size_ranges(job)
 
 
-def choose_step_lanes(job: Job) -> None:
-    status = job.status
-    products = status.hashed_products + status.long_products
-    if products <= job.tuning.eight_lane_pieces * status.walked_entries:
+def choose_steps(job: Job) -> None:
+    """Fit the ordered sums to the rows of B that they read."""
+    status, tuning = job.status, job.tuning
+    products, pieces = status.hashed_products + status.long_products, status.walked_entries
+    if products <= tuning.eight_lane_pieces * pieces:
         job.step_variant = SHORT_STEPS
+    elif (
+        status.b_words - status.b_entries // 32 <= tuning.gapless_words * job.b_rows
+        and products >= tuning.least_gapless_piece * pieces
+        and not job.args.duplicates
+    ):
+        job.step_variant += GAPLESS
 
 
 def _is_clustered(job: Job) -> bool:
@@ -83,6 +87,9 @@ def _launch_hash(job: Job, hashed: int, products: int, walked: int, longest: int
     """The ``hashed`` rows walk so many words of B in all, and at most ``longest`` each."""
     tuning, rows = job.tuning, job.rows
     blocks = job.spread_rows(CHUNK_HASHED, walked, longest)
+    if tuning.twin_hash_shift:
+        job.args.rows_per_group = min(32, job.args.rows_per_group << tuning.twin_hash_shift)
+        blocks = job.blocks_over_rows(CHUNK_HASHED)
     room = max(job.spare_bytes() * 7 // 64, tuning.hash_words)  # leaves some for tiles
     words = min(products, 3 * hashed * tuning.hash_words // 2, room, tuning.most_pool_words)
     chunk_of_row = job.scratch(8 * (rows + words))

@@ -14,6 +14,7 @@ from acspgemm.report import Report
 
 BYTE = np.dtype(np.uint8)
 SHORT_STEPS = " STEP_LANES=8"
+GAPLESS = " GAPLESS"
 INT = index_type(wide=False)
 _SHARED_ROW_BYTES = ctypes.sizeof(cuda.SharedRow)
 _pack_job, _ = packer(cuda.Job, "a", "mailbox")

@@ -6,9 +6,10 @@ from typing import Any
 
 from acspgemm.device.base import Device, Launch
 from acspgemm.device.layouts import cuda
+from acspgemm.device.memory import OutOfMemory
 from acspgemm.device.sources import Kernel
 from acspgemm.engine import block_starts, compaction, operands, sorting
-from acspgemm.engine.chunked_multiply import choose_step_lanes
+from acspgemm.engine.chunked_multiply import choose_steps
 from acspgemm.engine.job import INT, Job, csr_view, floor_power_of_two
 from acspgemm.engine.long_rows import tile_bytes
 from acspgemm.engine.survivors import sieve_variant
@@ -62,8 +63,7 @@ def multiply_if_cheaper(
     block_starts.assign_rows(job)
     values = device.empty(mask.columns.size, options.result_dtype)
     result = mask.with_arrays(mask.offsets, mask.columns, values)
-    by_columns = 4 * b.width + sorting.transposing_bytes(b)
-    if by_columns <= allowance and _intersect(job, mask, sieve, values):
+    if _intersect_within(allowance, job, mask, sieve, values):
         how = "intersection"
     elif job.status.products >= job.tuning.filtered_row_products * a.rows:
         how = "mask's bitmap"
@@ -77,6 +77,15 @@ def multiply_if_cheaper(
         device.synchronize()
         report.lap("masked multiply")
     return result
+
+
+def _intersect_within(allowance: float, job: Job, mask: Matrix, sieve: Any, values: Array) -> bool:
+    assert job.device.meter is not None
+    try:
+        with job.device.meter.allowing(allowance):
+            return _intersect(job, mask, sieve, values)
+    except OutOfMemory:
+        return False
 
 
 def _intersect(job: Job, mask: Matrix, sieve: Any, values: Array) -> bool:
@@ -113,7 +122,7 @@ def _intersect(job: Job, mask: Matrix, sieve: Any, values: Array) -> bool:
 def _filter(job: Job, mask: Matrix, sieve: Any, values: Array) -> None:
     device, args = job.device, job.args
     args.pruning, args.c.values = (sieve, csr_view(device, mask)), device.address(values)
-    choose_step_lanes(job)
+    choose_steps(job)
     # A row that could set the finish time gets more threads.
     even_share = job.status.products // (job.tuning.ranges_per_processor * device.processors)
     args.promotion_work = max(even_share // job.tuning.filter_promotion, job.tuning.hash_products)

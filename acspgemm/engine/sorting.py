@@ -31,11 +31,6 @@ def sort_rows(device: Device, matrix: Matrix, entries: int, longest: int) -> Non
     matrix.columns, matrix.values = columns, values
 
 
-def transposing_bytes(matrix: Matrix) -> int:
-    """The peak of `transposed`: a sort's buffers, and then the order beside the result."""
-    return 4 * matrix.width + max(24, 12 + matrix.values.itemsize) * matrix.columns.size
-
-
 def transposed(device: Device, matrix: Matrix, entries: int) -> Matrix:
     """Return the CSR arrays of the transpose, in which duplicates keep their order."""
     view = csr_view(device, matrix)

@@ -2,7 +2,9 @@
 
 import csv
 import os
+import statistics
 import time
+import timeit
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -73,6 +75,18 @@ def time_on_host(benchmark, function, least_rounds=1):
     function()
     rounds = min(max(int(0.2 / (time.perf_counter() - start)), least_rounds), 15)
     benchmark.pedantic(function, rounds=rounds)
+
+
+def time_ratio(function, other, runs=5):
+    """The host's speed drifts, so the two take turns of a few runs: nine, or as fit in 0.3 s."""
+
+    def seconds(timed):
+        return statistics.median(timeit.repeat(timed, number=1, repeat=runs))
+
+    ratios, end = [], time.perf_counter() + 0.3
+    while len(ratios) < 9 and time.perf_counter() < end:
+        ratios.append(seconds(function) / seconds(other))
+    return statistics.median(ratios)
 
 
 def time_on_gpu(benchmark, function, operands=tuple, rounds=7):

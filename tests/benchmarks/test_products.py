@@ -55,13 +55,15 @@ def test_cusparse(benchmark, pair):
     pool.free_all_blocks()
 
 
-@pytest.mark.parametrize("device", ["auto", "cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_host_operands(benchmark, pair, device):
-    if device == "auto" and gpu.missing_gpu():
-        pytest.skip("the same as the CPU")
-    cases.time_on_host(
-        benchmark, lambda: acspgemm.matmul(*pair, device), 1 if device == "cpu" else 3
-    )
+def test_host_operands(benchmark, pair):
+    def on(device):
+        return lambda: acspgemm.matmul(*pair, device)
+
+    has_gpu = not gpu.missing_gpu()
+    cases.time_on_host(benchmark, on("auto"), 3 if has_gpu else 1)
+    if has_gpu:
+        benchmark.extra_info["over_gpu"] = cases.time_ratio(on("auto"), on("gpu"), runs=1)
+        benchmark.extra_info["over_cpu"] = cases.time_ratio(on("auto"), on("cpu"), runs=1)
 
 
 @pytest.mark.gpu

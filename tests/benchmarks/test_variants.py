@@ -1,10 +1,8 @@
 """Other types, layouts and sizes of the same products, and the start of a process."""
 
 import os
-import statistics
 import subprocess
 import sys
-import timeit
 
 import cases
 import pytest
@@ -23,21 +21,15 @@ def case(request):
 
 @pytest.mark.parametrize("types", ["f4 i4", "c16 i4", "f8 i8"])
 def test_types(benchmark, case, types):
-    """The host's speed drifts by more than a small case gains, so runs alternate with float64."""
     benchmark.group = f"types of {case}"
     usual = cases.on_gpu(case)
     retyped = [cases.retyped(matrix, *types.split()) for matrix in usual]
 
-    def seconds(operands):
-        def run():
-            acspgemm.matmul(*operands)
-            cupy.cuda.runtime.deviceSynchronize()
+    def waiting(operands):
+        return lambda: (acspgemm.matmul(*operands), cupy.cuda.runtime.deviceSynchronize())
 
-        return statistics.median(timeit.repeat(run, number=1, repeat=5))
-
-    ratios = [seconds(retyped) / seconds(usual) for _ in range(9)]
-    benchmark.extra_info["over_float64"] = statistics.median(ratios)
     cases.time_on_gpu(benchmark, lambda: acspgemm.matmul(*retyped))
+    benchmark.extra_info["over_float64"] = cases.time_ratio(waiting(retyped), waiting(usual))
 
 
 def reversed_rows(matrix):
