@@ -63,7 +63,7 @@ class Tuning:
     lookup_bits: int = 11
     # A warp gives a row up when it is this long, walks this many words, or finds its first words
     # nearly all different.
-    hash_products: int = 32768
+    hash_products: int = 16384
     hash_walk: int = 1024
     patient_hash_walk: int = 4096
     hash_trial_words: int = 120
@@ -90,13 +90,14 @@ class Tuning:
     # Twins of A that a warp sums at once, and twins of B that it adds at once. Most meshes have
     # three or six unknowns to a node.
     twin_rows: int = 3
-    # Their sums leave few warps, so each has more loads in flight, and more registers.
+    # A warp takes twins of this many products each, since they share most of the work.
+    twin_products: int = 32768
+    # Their sums leave room for few warps, so each has more loads in flight, and more registers.
     twin_steps: int = 3
-    twin_warps: int = 20
+    twin_warps: int = 24
+    wide_twin_warps: int = 16
     # Entries of a row of A that each of its lanes compares at most.
     compared_entries: int = 64
-    twin_shift: int = 0
-    twin_hash_shift: int = 0
 
     # --- Ordered sums ---
     # Loads in flight for each lane. More spill registers.
@@ -144,10 +145,6 @@ class Tuning:
     piece_cost: int = 12
     # Short pieces are added one after another however many threads there are, so they need more.
     short_piece_shares: int = 2
-    # Smaller tiles wait less at barriers, so a range is cut finer while its pieces stay this long.
-    small_tile_piece: int = 48
-    smallest_cut: int = 1
-    copying: int = 1
     most_tile_bytes: int = 1 << 16
 
     # --- Tiles that are sorted ---
@@ -164,8 +161,6 @@ class Tuning:
     share_crowded_above: int = 1024
     crowded_products: int = 32
     crowded_stretch: int = 1024
-    # A larger B outgrows the cache, so stretches that read the same part of it should run together.
-    cached_bytes: int = 24 << 20
     # Entries of unmerged chunks in one round, when B has fewer.
     least_chunk_budget: int = 1 << 20
     # A block has a thread for each chunk.

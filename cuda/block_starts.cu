@@ -52,18 +52,19 @@ DEVICE Sized size_short_row(const Job& job, int start, int length, int most_ways
 }
 
 // The kind of a row that no single thread makes.
-DEVICE Kind choose_kind(const Job& job, int length, i64 products) {
+DEVICE Kind choose_kind(const Job& job, int length, i64 products, bool has_twin) {
   bool crowded = length > SHARE_CROWDED_ABOVE && products >= CROWDED_PRODUCTS * i64(job.b.width);
   if (job.shared_capacity && (length > SHARE_ABOVE || crowded)) return SHARED;
   if (products == 0) return EMPTY;
   bool dense = job.padding && products >= DENSE_PRODUCTS * i64(job.b.width);  // it needs no pattern
-  return products <= (job.merging || dense ? SORT_PRODUCTS : HASH_PRODUCTS) ? HASHED : LONG;
+  int most = job.merging || dense ? SORT_PRODUCTS : has_twin ? TWIN_PRODUCTS : HASH_PRODUCTS;
+  return products <= most ? HASHED : LONG;
 }
 
-// A warp's run of twins is cut into groups, each of which follows its first row.
-DEVICE bool follows(bool is_twin) {
-  u32 firsts = ~__ballot_sync(ALL_LANES, is_twin) | 1;
-  return __clz(firsts << (31 - lane_id())) % TWIN_ROWS;
+// `twins` has the lanes whose row is a twin of the lane's before. Each run of them is cut into
+// groups, which follow their first row.
+DEVICE bool follows(u32 twins) {
+  return __clz(~twins << (31 - lane_id())) % TWIN_ROWS;
 }
 
 // What a block adds to the status, once, since atomics on one address queue up.
@@ -161,12 +162,14 @@ KERNEL(THREADS, resident(THREADS, ASSIGN_BLOCKS)) assign_rows(const __grid_const
   if (length > MERGE_WAYS && length <= most) sized.products = rows.products[threadIdx.x];
   if (bad) atomicOr(&status.bad_a_columns, 1);
 
-  if (sized.kind == EMPTY) sized.kind = choose_kind(job, length, sized.products);
+  bool is_twin = length > MERGE_WAYS && rows.twins[threadIdx.x];
+  u32 twins = __ballot_sync(ALL_LANES, is_twin) & ~1u;
+  if (sized.kind == EMPTY)
+    sized.kind = choose_kind(job, length, sized.products, twins >> lane_id() & 3);
   Kind kind = sized.kind;
-  bool is_led = has_long && follows(kind == HASHED && rows.twins[threadIdx.x]);
   if (present) {
     bool unsized = kind == HASHED || kind == LONG;
-    job.kinds[row] = is_led ? TWIN : kind;
+    job.kinds[row] = kind == HASHED && follows(twins) ? TWIN : kind;
     job.counts.of_row[row] = unsized ? int(min(sized.products, i64(LARGEST))) : sized.count;
   }
   if (kind == SHARED)

@@ -100,8 +100,7 @@ DEVICE void record(const Job& job, int first, int rows, int products, Sized size
   for (int twin = 0; twin < rows && kind != HASHED; ++twin) {
     job.kinds[first + twin] = kind;
     if (is_sized) job.counts.of_row[first + twin] = sized.count;
-    if (kind == PATTERN)
-      job.pool.chunk_of_row[first + twin] = sized.chunk | (twin ? 0 : rows);
+    if (kind == PATTERN) job.pool.chunk_of_row[first + twin] = sized.chunk | (twin ? 0 : rows);
   }
   __syncwarp();
   atomicAdd(&findings.rows_of[SORTED], kind == SORTED ? rows : 0);

@@ -107,10 +107,9 @@ struct RangeSizer {
     Window tight = {window.first + storage.lowest, window.first + storage.highest + 1,
                     window.whole};
     Recipe recipe = choose_recipe(tight, products_in(window, Pattern::in_words, walked), occupied);
-    int size = recipe.sorted ? LARGE : size_to_cut(window, recipe);
-    bool is_one = fits(recipe, size);
+    bool is_one = fits(recipe, LARGE);
     Outcome outcome = is_one ? leave_tile(tight, recipe, !recipe.sorted)
-                             : leave_tiles(window, size, from, to, rank, own);
+                             : leave_tiles(window, from, to, rank, own);
     Window kept = is_one ? tight : window;
     int bitmap = outcome == DONE ? storage.bitmap : -1;
     Threads::for_each(bitmap < 0 ? 0 : kept.last - kept.first, [&](int word) {
@@ -118,23 +117,6 @@ struct RangeSizer {
     });
     __syncwarp();  // or the compiler checks for divergence at every later collective
     return outcome;
-  }
-
-  // A tile that could set the finish time gets more threads. So does a merge, to hold more chunks.
-  DEVICE int size_for_work(int tiles) const {
-    i64 work = range.products / tiles + i64(end - start) * PIECE_COST;
-    return job.merging || work > 2 * job.promotion_work ? LARGE : work > job.promotion_work;
-  }
-
-  // The smallest size of tile that leaves the pieces of B long.
-  DEVICE int size_to_cut(Window window, Recipe recipe) const {
-    if (range.last - range.first > job.table_words) return LARGE;
-    for (int size = SMALLEST_CUT; size < LARGE; ++size) {
-      int tiles = recipe.bytes / max(job.lists[size].bytes, 1) + 1;
-      if (range.products >= i64(end - start) * tiles * SMALL_TILE_PIECE && size_for_work(tiles) <= size && job.lists[size].bytes > 1024)
-        return size;
-    }
-    return LARGE;
   }
 
   DEVICE int first_occupied(int word, int direction) const {
@@ -202,7 +184,10 @@ struct RangeSizer {
 
   DEVICE Outcome leave_tile(Window window, Recipe recipe, bool has_bitmap = false) {
     if (count == 0) return DONE;
-    int size = size_for_work(1);
+    // A tile that could set the finish time gets more threads. So does a merge, to hold more
+    // chunks.
+    i64 work = range.products + i64(end - start) * PIECE_COST;
+    int size = job.merging || work > 2 * job.promotion_work ? LARGE : work > job.promotion_work;
     while (!fits(recipe, size)) ++size;
     int place = reserve(size, 1, window, has_bitmap);
     if (place >= 0 && threadIdx.x == 0) {
@@ -217,12 +202,12 @@ struct RangeSizer {
 
   // Cuts the bitmap into tiles that need equal memory. This thread has words `from` to `to`, with
   // `own` entries in them and `rank` before them.
-  DEVICE Outcome leave_tiles(Window window, int size, int from, int to, int rank, int own) {
+  DEVICE Outcome leave_tiles(Window window, int from, int to, int rank, int own) {
     auto bytes = [&](int words, int entries) {
       return words * CELL_BYTES + entries * job.slot_bytes;
     };
     int span = window.last - window.first, total = bytes(span, count);
-    int tiles = divide_up(total, job.lists[size].bytes - bytes(1, 32)),
+    int tiles = divide_up(total, job.lists[LARGE].bytes - bytes(1, 32)),
         quota = divide_up(total, tiles);
     if (tiles > Threads::size) return TOO_WIDE;
     if (threadIdx.x == 0) storage.cut_words[0] = storage.cut_ranks[0] = 0;
@@ -233,12 +218,12 @@ struct RangeSizer {
       for (; tile < tiles && tile * quota <= bytes(word + 1, rank); ++tile)
         storage.cut_words[tile] = word + 1, storage.cut_ranks[tile] = rank;
     }
-    int place = reserve(size, tiles, window, true);
+    int place = reserve(LARGE, tiles, window, true);
     if (place >= 0 && int(threadIdx.x) < tiles) {
       int first = storage.cut_words[threadIdx.x], last = storage.cut_words[threadIdx.x + 1];
       int before = storage.cut_ranks[threadIdx.x],
           entries = storage.cut_ranks[threadIdx.x + 1] - before;
-      job.lists[size].tiles[place + threadIdx.x] = {
+      job.lists[LARGE].tiles[place + threadIdx.x] = {
           range.row,
           window.first + first,
           window.first + last,

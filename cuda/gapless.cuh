@@ -35,7 +35,8 @@ struct GaplessSums {
 #pragma unroll 1
       for (int piece = lane_id(); piece < (Warps > 1 ? pieces : 32); piece += 32) {
         int first = u16(storage.lengths[piece]), length = storage.lengths[piece] >> 16;
-        if (first < base + 32 * SUMS && first + length > base) from = min(from, piece), to = piece + 1;
+        if (first < base + 32 * SUMS && first + length > base)
+          from = min(from, piece), to = piece + 1;
       }
       from = warp_min(from) & -LOADS, to = warp_max(to);
       if (to == 0) continue;
@@ -58,7 +59,8 @@ struct GaplessSums {
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
       u32 packed = storage.lengths[from + k];
-      auto terms = static_cast<const Value*>(job.b.values) + (storage.walk.shifts[from + k] + place);
+      auto terms =
+          static_cast<const Value*>(job.b.values) + (storage.walk.shifts[from + k] + place);
 #pragma unroll
       for (int i = 0; i < SUMS; ++i)
         if (place + 32 * i - (packed & 0xFFFF) < packed >> 16) values[k][i] = terms[32 * i];

@@ -121,9 +121,9 @@ struct Status {
   u32 b_words;
   int b_entries;
   int b_longest;
-  int sampled_twins;  // packed rows that repeat the row before, in one block of TWIN_SAMPLING
-  int most_ways;      // of a MERGED row
-  int most_hashed;    // products of a HASHED row
+  int sampled_twins;   // packed rows that repeat the row before, in one block of TWIN_SAMPLING
+  int most_ways;       // of a MERGED row
+  int most_hashed;     // products of a HASHED row
   int rows_of[KINDS];  // TWIN counts those that can be summed with an earlier row
   int merges[MERGE_CASES];
   int light_rows;  // LONG rows that need no cut

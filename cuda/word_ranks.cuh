@@ -22,7 +22,9 @@ struct Chunk {
 };
 
 // The shared memory for the sums of each twin after the first.
-DEVICE int twin_bytes(const Job& job, int count) { return (count * job.slot_bytes + 15) & -16; }
+DEVICE int twin_bytes(const Job& job, int count) {
+  return (count * job.slot_bytes + 15) & -16;
+}
 
 struct WordRanks {
   static constexpr int MOST_WORDS = 256;

@@ -7,7 +7,7 @@
 
 #ifdef TWINS
 constexpr int ROWS = TWIN_ROWS;
-constexpr int MOST_WARPS = sizeof(Value) > 8 ? TWIN_WARPS * 3 / 4 : TWIN_WARPS;
+constexpr int MOST_WARPS = sizeof(Value) > 8 ? WIDE_TWIN_WARPS : TWIN_WARPS;
 #else
 constexpr int ROWS = 1;
 constexpr int MOST_WARPS = sizeof(Value) > 8 ? WIDE_PATTERN_WARPS : PATTERN_WARPS;
@@ -63,8 +63,8 @@ DEVICE void sum_row(const Job& job, Storage& storage, Writer& writer, const Row&
       for (int twin = 0; twin < ROWS; ++twin)
         storage.factors[ROWS * lane_id() + twin] = own.factors[twin];
       __syncwarp();
-      TwinSums<ROWS, Places> sums = {job, places, sums_of(0).sums,
-                                     -row.stride / int(sizeof(Value)), row.rows};
+      TwinSums<ROWS, Places> sums = {job, places, sums_of(0).sums, -row.stride / int(sizeof(Value)),
+                                     row.rows};
       sums.add_products(own.piece, storage.factors, entries, twins);
     } else {
       sums_of(0).add_products(storage.steps, {own.piece, own.factors[0]}, entries);
@@ -115,10 +115,9 @@ KERNEL(32 * WARPS, BLOCKS) write_patterns(const __grid_constant__ Job job) {
   while (rows.pending) {
     int lane = rows.take(), count = from_lane(own_count, lane);
     Chunk chunk = Chunk::unpacked(from_lane(own_chunk, lane));
-    Row row = {from_lane(rows.row, lane),   from_lane(rows.start, lane),
-               from_lane(rows.end, lane),   count,
-               from_lane(own_offset, lane), ROWS > 1 ? chunk.rows : 1,
-               twin_bytes(job, count)};
+    Row row = {
+        from_lane(rows.row, lane),   from_lane(rows.start, lane), from_lane(rows.end, lane), count,
+        from_lane(own_offset, lane), ROWS > 1 ? chunk.rows : 1,   twin_bytes(job, count)};
     char* memory = own_memory + (row.rows - 1) * row.stride;
     Word own_word = chunk.words[min(lane_id(), chunk.size - 1)];
     Entry first(job, row, row.start + lane_id());

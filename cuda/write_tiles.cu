@@ -58,7 +58,7 @@ DEVICE void sum_tile(const Job& job, Storage& storage, const Tile& tile, int sta
   Window window = window_of(tile);
   char* memory = launch_memory();
   Ranks<WARPS> ranks(job, choose_shape(job, tile), 32 * tile.first, tile.count, memory);
-  bool copies = COPYING && tile.bitmap >= 0 && ranks.shape.levels == 1;
+  bool copies = tile.bitmap >= 0 && ranks.shape.levels == 1;
   Threads::for_each(copies ? ranks.shape.top : 0, [&](int word) {
     start_copy(ranks.bits + word, job.bitmaps + tile.bitmap + word);
   });

@@ -67,23 +67,30 @@ def _writers(job: Job) -> Iterator[Launch]:
 
 def _pattern_writer(job: Job, rows: int) -> Launch:
     status, args, tuning = job.status, job.args, job.tuning
-    args.rows_per_group = each = job.rows_per_warp(status.hashed_products, status.most_hashed)
-    if_all_longest = status.most_hashed * status.rows_of[cuda.HASHED]
-    uneven = if_all_longest > tuning.uneven_rows * status.hashed_products
-    # Warps of a block share cached rows of B, and make fewer idle blocks, but each waits for the
-    # slowest.
-    alone = each <= tuning.lone_rows << uneven and tuning.rows_per_lone_pattern * rows > job.rows
-    alone = alone and GAPLESS not in job.step_variant
+    args.rows_per_group = job.rows_per_warp(status.hashed_products, status.most_hashed)
     variant, nbytes = job.variant + job.step_variant, status.pattern_bytes
+    warps = 1 if _works_alone(job, rows) else 4
     meets_twins = tuning.rows_per_twin * cuda.TWIN_SAMPLING * status.sampled_twins > job.b_rows
     if meets_twins and not args.duplicates:
         variant += job.pattern_variant
         if tuning.rows_per_twin * status.rows_of[cuda.TWIN] > rows:
-            variant, nbytes, alone = variant + " TWINS", max(nbytes, status.twin_bytes), True
-            args.rows_per_group = max(each << 2 + tuning.twin_shift >> 2, 1)
+            variant, nbytes, warps = variant + " TWINS", max(nbytes, status.twin_bytes), 1
     args.pattern_bytes = nbytes = nbytes + 15 & -16
-    kernel = WRITE_PATTERNS[warps := 1 if alone else 4]
+    kernel = WRITE_PATTERNS[warps]
     return kernel, job.blocks_over_rows(kernel), variant, warps * nbytes
+
+
+def _works_alone(job: Job, patterns: int) -> bool:
+    """Warps of a block share cached rows of B, and make fewer idle blocks, but each waits for the
+    slowest. Neighbours in a band share nearly all."""
+    status, tuning = job.status, job.tuning
+    if_all_longest = status.most_hashed * status.rows_of[cuda.HASHED]
+    uneven = if_all_longest > tuning.uneven_rows * status.hashed_products
+    return (
+        job.args.rows_per_group <= tuning.lone_rows << uneven
+        and tuning.rows_per_lone_pattern * patterns > job.rows
+        and GAPLESS not in job.step_variant
+    )
 
 
 def _tile_writers(job: Job) -> Iterator[Launch]:

@@ -87,9 +87,6 @@ def _launch_hash(job: Job, hashed: int, products: int, walked: int, longest: int
     """The ``hashed`` rows walk so many words of B in all, and at most ``longest`` each."""
     tuning, rows = job.tuning, job.rows
     blocks = job.spread_rows(CHUNK_HASHED, walked, longest)
-    if tuning.twin_hash_shift:
-        job.args.rows_per_group = min(32, job.args.rows_per_group << tuning.twin_hash_shift)
-        blocks = job.blocks_over_rows(CHUNK_HASHED)
     room = max(job.spare_bytes() * 7 // 64, tuning.hash_words)  # leaves some for tiles
     words = min(products, 3 * hashed * tuning.hash_words // 2, room, tuning.most_pool_words)
     chunk_of_row = job.scratch(8 * (rows + words))

@@ -33,39 +33,32 @@ def make_shared_rows(job: Job, keep_zeros: bool) -> None:
     stretch = np.where(ends - starts > tuning.share_above, tuning.stretch, tuning.crowded_stretch)
     shared = np.array([rows, starts, ends, stretch])
     job.merged = []
-    for rows, firsts, places, chunks in _rounds(job, shared, not keep_zeros):
-        merged = _add_chunks(job, firsts, places, chunks, keep_zeros)
+    for rows, firsts, chunks in _rounds(job, shared, not keep_zeros):
+        merged = _add_chunks(job, firsts, chunks, keep_zeros)
         del chunks
         job.merged.append((job.device.upload(rows.astype(INT)), merged))
 
 
 def _rounds(
     job: Job, shared: np.ndarray, padding: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, Matrix]]:
-    """Yield rows, the number of each one's first chunk, the place of each number, and the chunks
-    in those places, within a budget."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, Matrix]]:
+    """Yield rows, the number of each one's first chunk, and the chunks, within a budget."""
     rows, starts, ends, stretch = shared
     stretches = -((starts - ends) // stretch)
     firsts = np.concatenate([[0], np.cumsum(stretches)])
-    places, steps = np.arange(firsts[-1]), stretch.repeat(stretches)
-    cuts = np.repeat(starts - stretch * firsts[:-1], stretches) + steps * places
-    bounds = np.array([cuts, np.minimum(cuts + steps, ends.repeat(stretches))])
-    if job.b.nbytes > job.tuning.cached_bytes:
-        # Stretches that are equally far along their rows tend to read the same part of B.
-        along = (cuts + steps // 2 - starts.repeat(stretches)) / (ends - starts).repeat(stretches)
-        order = np.argsort(np.minimum(255 * along, 255).astype(np.uint8), kind="stable")
-        bounds, places[order] = bounds[:, order], places.copy()
-    part = _size_stretches(job, *bounds, padding)
+    steps = stretch.repeat(stretches)
+    cuts = np.repeat(starts - stretch * firsts[:-1], stretches) + steps * np.arange(firsts[-1])
+    part = _size_stretches(job, cuts, np.minimum(cuts + steps, ends.repeat(stretches)), padding)
 
     most = max(job.status.b_entries, job.tuning.least_chunk_budget)  # for one row
     budget = most + job.a.nbytes // (2 * (4 + job.a.values.itemsize))
     groups, oversized = [(0, len(rows))], False
     if part.status.entries > most:
         counts = job.device.download_from(part.args.counts.of_row, part.rows, INT)
-        entries = np.add.reduceat(counts[places], firsts[:-1], dtype=np.int64)
+        entries = np.add.reduceat(counts, firsts[:-1], dtype=np.int64)
         costs, oversized = np.where(entries > most, budget + 1, entries), entries[0] > most
         groups = list(row_blocks.within_budget(costs, min(budget, job.tuning.most_entries)))
-    finished = [] if len(groups) > 1 or oversized else [(rows, firsts, places, _write(part))]
+    finished = [] if len(groups) > 1 or oversized else [(rows, firsts, _write(part))]
     del part
     if finished:
         yield finished.pop()
@@ -92,11 +85,9 @@ def _size_stretches(job: Job, starts: np.ndarray, ends: np.ndarray, padding: boo
     return part
 
 
-def _add_chunks(
-    job: Job, firsts: np.ndarray, places: np.ndarray, chunks: Matrix, keep_zeros: bool
-) -> Matrix:
+def _add_chunks(job: Job, firsts: np.ndarray, chunks: Matrix, keep_zeros: bool) -> Matrix:
     device = job.device
-    both = device.upload(np.concatenate([firsts, places], dtype=INT))
+    both = device.upload(np.concatenate([firsts, np.arange(chunks.rows)], dtype=INT))
     ones = Matrix(both[: firsts.size], both[firsts.size :], both[:0], chunks.rows)
     merge = job.nested(ones, chunks)
     merge.variant += " MERGING"

@@ -44,7 +44,7 @@ def sums_together(monkeypatch):
 
 
 @pytest.mark.parametrize("cancelling", [False, True])
-@pytest.mark.parametrize("unknowns", [2, 3, 4, 7, 11, [1, 3, 2, 6, 3] * 6])
+@pytest.mark.parametrize("unknowns", [2, 3, 4, 7, 13, [1, 3, 2, 6, 3] * 6])
 def test_meshes(device, sums_together, unknowns, cancelling):
     a = mesh(unknowns, cancelling=cancelling)
     assert sums_together(device, a, a)

@@ -14,10 +14,32 @@ cupy = pytest.importorskip("cupy")
 PARTS = 10
 
 
+def in_twins(rng, shape, rows, columns):
+    """Small dense blocks around the first few entries."""
+    side = rng.integers(2, 6)
+    count, steps = rows.size // side**2, np.indices((side, side), "i4").reshape(2, -1)
+    return [
+        np.minimum(x[:count, None] // side * side + step, size - 1).ravel().astype("i4")
+        for x, step, size in zip((rows, columns), steps, shape, strict=True)
+    ]
+
+
+def in_runs(rng, shape):
+    """Adjacent columns in each of the first few rows."""
+    rows, length = min(shape[0], 60), min(shape[1], rng.integers(1, 80))
+    columns = rng.integers(shape[1] - length + 1, size=(rows, 1)) + np.arange(length)
+    return np.arange(rows, dtype="i4").repeat(length), columns.ravel().astype("i4")
+
+
 def random_matrix(rng, shape, dtype):
     entries = int(min(shape[0] * shape[1], 2500) * rng.random() ** 2)
     coords = [(size * rng.random(entries) ** rng.choice([1, 3])).astype("i4") for size in shape]
-    matrix = sp.coo_array((random_values(rng, entries, dtype, rng.random() < 0.3), coords), shape)
+    if (form := rng.integers(4)) == 0:
+        coords = in_twins(rng, shape, *coords)
+    elif form == 1:
+        coords = in_runs(rng, shape)
+    values = random_values(rng, coords[0].size, dtype, rng.random() < 0.3)
+    matrix = sp.coo_array((values, tuple(coords)), shape)
     return matrix.asformat(rng.choice(["csr", "csr", "csc", "coo"]))
 
 
