@@ -27,7 +27,8 @@ static Dimension threadIdx, blockIdx, blockDim, gridDim;
 __shared__ __attribute__((used)) char some_block_memory;  // so that the section exists
 extern char __start_block_memory[], __stop_block_memory[];
 
-// Saves the registers that a call must keep, and goes on from another stack.
+// Saves the registers that a call must keep, and goes on from another stack. It ends in a jump,
+// since the processor would mispredict every return.
 extern "C" void switch_stack(void** from, void* to);
 #if defined(__x86_64__)
 constexpr int SAVED_WORDS = 8, RETURN_WORD = 6;
@@ -37,7 +38,7 @@ switch_stack:
   push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
   mov %rsp, (%rdi); mov %rsi, %rsp
   pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-  ret)");
+  pop %rax; jmp *%rax)");
 #else
 #error "the emulator switches stacks on x86-64 only"
 #endif
