@@ -20,6 +20,7 @@ from acspgemm.device.layouts import cuda
 from acspgemm.tuning import DEFAULT
 
 _HEADER = Path(__file__).with_name("cuda_emulator.h")
+_SCHEDULER = Path(__file__).with_name("scheduler.cpp")
 _FLAGS = ["-std=c++17", "-O1", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing"]
 _FLAGS += ["-fcf-protection=none", "-fvisibility=hidden", "-w", "-D__CUDA_ARCH__=900"]
 _ENTRY = """
@@ -47,14 +48,17 @@ def _build(name, command):
 
 
 def _digest(*parts):
-    return hashlib.sha256(repr((_HEADER.read_text(), _FLAGS, parts)).encode()).hexdigest()[:24]
+    inputs = _HEADER.read_text(), _SCHEDULER.read_text(), _FLAGS, parts
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:24]
 
 
 @cache
-def _precompiled_header():
-    compiler = os.environ.get("CXX", "g++")
-    header = _build(f"{_digest()}.h.gch", [compiler, *_FLAGS, "-x", "c++-header", _HEADER])
-    return [compiler, *_FLAGS, "-include", header.with_suffix("")]
+def _compiler():
+    """The command, with the parts that every library shares already compiled."""
+    command = [os.environ.get("CXX", "g++"), *_FLAGS]
+    header = _build(f"{_digest()}.h.gch", [*command, "-x", "c++-header", _HEADER])
+    scheduler = _build(f"{_digest()}.o", [*command, "-O2", "-c", _SCHEDULER])
+    return [*command, "-include", header.with_suffix(""), scheduler]
 
 
 @cache
@@ -65,7 +69,7 @@ def _library(file, options):
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as main:
         main.write(text)
         main.flush()
-        command = [*_precompiled_header(), "-shared", f"-I{sources.FOLDER}", *options, main.name]
+        command = [*_compiler(), "-shared", f"-I{sources.FOLDER}", *options, main.name]
         return ctypes.CDLL(str(_build(name, command)))
 
 

@@ -1,16 +1,8 @@
-// Runs a CUDA kernel on the CPU. Blocks run one after another, and each of a block's threads is a
-// fiber that yields at barriers and warp collectives. Blocks and fibers run in shuffled order, and
-// shared memory starts as garbage. It cannot model memory ordering, or waits between blocks.
+// CUDA's keywords and intrinsics, for a kernel that scheduler.cpp runs on the CPU.
 #pragma once
-#include <sys/mman.h>
-
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <numeric>
-#include <random>
-#include <vector>
 
 #define __device__
 #define __global__
@@ -22,30 +14,10 @@
 struct Dimension {
   unsigned x;
 };
-static Dimension threadIdx, blockIdx, blockDim, gridDim;
-
-__shared__ __attribute__((used)) char some_block_memory;  // so that the section exists
-extern char __start_block_memory[], __stop_block_memory[];
-
-// Saves the registers that a call must keep, and goes on from another stack. It ends in a jump,
-// since the processor would mispredict every return.
-extern "C" void switch_stack(void** from, void* to);
-#if defined(__x86_64__)
-constexpr int SAVED_WORDS = 8, RETURN_WORD = 6;
-asm(R"(.text
-.local switch_stack
-switch_stack:
-  push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
-  mov %rsp, (%rdi); mov %rsi, %rsp
-  pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-  pop %rax; jmp *%rax)");
-#else
-#error "the emulator switches stacks on x86-64 only"
-#endif
+inline Dimension threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emulator {
 
-constexpr size_t STACK_BYTES = 32 << 10, PAGE = 4096, MOST_SHARED = 256 << 10;
 constexpr int MOST_THREADS = 1024;
 
 struct Barrier {
@@ -53,33 +25,19 @@ struct Barrier {
   unsigned generation = 0;
 };
 
-struct Fiber {
-  void* stack;
-  const Barrier* waiting;
-  unsigned generation;
-  bool done;
-};
-
 struct Warp {
   Barrier barrier;
   uint64_t values[2][32];
 };
 
-static Fiber fibers[MOST_THREADS];
-static Warp warps[MOST_THREADS / 32];
-static Barrier block_barrier;
-static int votes[2];
-static void* scheduler;
-static char* dynamic_memory;
-static void (*body)();
+inline Warp warps[MOST_THREADS / 32];
+inline Barrier block_barrier;
+inline int votes[2];
+inline char* dynamic_memory;
 
-// The last to arrive yields too, so that it does not always run first afterwards.
-inline void wait(Barrier& barrier, int expected) {
-  Fiber& fiber = fibers[threadIdx.x];
-  fiber.waiting = &barrier, fiber.generation = barrier.generation;
-  if (++barrier.arrived == expected) barrier.arrived = 0, ++barrier.generation;
-  switch_stack(&fiber.stack, scheduler);
-}
+void wait(Barrier& barrier, int expected);
+// Returns false after a deadlock, or a barrier that only some threads reached.
+bool run_grid(void (*kernel)(), int blocks, int threads, int shared_bytes, int seed);
 
 // Every lane's value. A lane that has left, or is elsewhere, shows as a deadlock.
 template <class T>
@@ -107,78 +65,13 @@ T reduce(T value, Combine combine) {
   return total;
 }
 
-static void start() {
-  body();
-  fibers[threadIdx.x].done = true;
-  switch_stack(&fibers[threadIdx.x].stack, scheduler);
-}
-
-inline char* reserve(size_t bytes) {
-  void* memory =
-      mmap(nullptr, bytes + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  mprotect(static_cast<char*>(memory) + bytes, PAGE, PROT_NONE);
-  return static_cast<char*>(memory);
-}
-
-// Lets one warp run as far as it can, so that warps drift far apart. Returns the steps made.
-inline int run_warp(int warp, std::minstd_rand& random, int& alive) {
-  int steps = 0;
-  for (int before = -1, passes = 1 + random() % 64; steps > before && passes > 0; --passes) {
-    before = steps;
-    unsigned lane = random() >> 8, stride = random() >> 8 | 1;
-    for (int i = 0; i < 32; ++i, lane += stride) {
-      Fiber& fiber = fibers[threadIdx.x = 32 * warp + lane % 32];
-      if (fiber.done || (fiber.waiting && fiber.waiting->generation == fiber.generation)) continue;
-      switch_stack(&scheduler, fiber.stack);
-      ++steps, alive -= fiber.done;
-    }
-  }
-  return steps;
-}
-
-inline bool run_block(std::minstd_rand& random, int shared_bytes) {
-  static char* stacks = reserve(MOST_THREADS * STACK_BYTES);
-  static char* memory = reserve(MOST_SHARED);
-  dynamic_memory = memory + MOST_SHARED - (shared_bytes + 15) / 16 * 16;
-  std::memset(dynamic_memory, 0xA5, shared_bytes);
-  std::memset(__start_block_memory, 0xA5, __stop_block_memory - __start_block_memory);
-  int alive = blockDim.x;
-  for (int thread = 0; thread < alive; ++thread) {
-    // Staggered, so that the stacks do not all map to the same cache lines.
-    void** top = reinterpret_cast<void**>(stacks + (thread + 1) * STACK_BYTES - thread % 61 * 64) -
-                 SAVED_WORDS;
-    top[RETURN_WORD] = reinterpret_cast<void*>(start);
-    fibers[thread] = {top, nullptr, 0, false};
-    warps[thread / 32].barrier = {};
-  }
-  block_barrier = {};
-  std::vector<int> order(alive / 32);
-  std::iota(order.begin(), order.end(), 0);
-  while (alive) {
-    int steps = 0;
-    std::shuffle(order.begin(), order.end(), random);
-    for (int warp : order) steps += run_warp(warp, random, alive);
-    if (!steps) return false;
-  }
-  return true;
-}
-
-// Returns false after a deadlock, or a barrier that only some threads reached.
 template <class Argument>
 bool launch(void (*kernel)(Argument), const void* argument, int blocks, int threads,
             int shared_bytes, int seed) {
   static void (*current)(Argument);
   static Argument copy;
   current = kernel, copy = *static_cast<const Argument*>(argument);
-  body = [] { current(copy); };
-  gridDim.x = blocks, blockDim.x = threads;
-  std::minstd_rand random(seed);
-  std::vector<int> order(blocks);
-  std::iota(order.begin(), order.end(), 0);
-  std::shuffle(order.begin(), order.end(), random);
-  for (int block : order)
-    if (blockIdx.x = block; !run_block(random, shared_bytes)) return false;
-  return true;
+  return run_grid([] { current(copy); }, blocks, threads, shared_bytes, seed);
 }
 
 }  // namespace emulator
@@ -235,10 +128,10 @@ T max(T x, T y) {
 }
 
 inline unsigned __reduce_or_sync(unsigned, unsigned value) {
-  return emulator::reduce(value, std::bit_or<unsigned>());
+  return emulator::reduce(value, [](unsigned x, unsigned y) { return x | y; });
 }
 inline int __reduce_add_sync(unsigned, int value) {
-  return emulator::reduce(unsigned(value), std::plus<unsigned>());
+  return emulator::reduce(unsigned(value), [](unsigned x, unsigned y) { return x + y; });
 }
 inline int __reduce_min_sync(unsigned, int value) { return emulator::reduce(value, min<int>); }
 inline int __reduce_max_sync(unsigned, int value) { return emulator::reduce(value, max<int>); }
