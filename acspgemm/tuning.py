@@ -253,6 +253,9 @@ SLOTS_PER_PRODUCT = 4
 GPU_LEAST_EDGES = 2000
 GPU_LEAST_KEYS = 50_000
 
+# Keys that probe a table on the host together, so that their arrays stay in the cache.
+HOST_KEY_BATCH = 1 << 15
+
 # Entries of an unpruned block on the CPU, which then stays in the cache.
 PRUNED_BLOCK_ENTRIES = 1 << 17
 # What an entry of such a block takes, with its keys and the kernel's scratch.

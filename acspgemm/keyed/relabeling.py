@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from acspgemm.device import gpu
-from acspgemm.device.base import Device
 from acspgemm.engine.key_table import Numbering
 from acspgemm.keyed import arrays
+from acspgemm.keyed.host_table import HostNumbering
 from acspgemm.matrix import Array
 from acspgemm.options import checked_device
 from acspgemm.placement import moved
@@ -59,7 +59,7 @@ class Relabeler:
     def __init__(self, device: str = "auto") -> None:
         self._choice = checked_device(device)
         self._lock = threading.Lock()
-        self._numbering: Numbering | _HostNumbering | None = None
+        self._numbering: Numbering | HostNumbering | None = None
         self._place: int | None = None
         self._signs: set[str] = set()
 
@@ -74,7 +74,7 @@ class Relabeler:
             if self._numbering is None:
                 chosen = arrays.choose_device(self._choice, keys)
                 self._place = chosen.number if chosen else None
-                self._numbering = Numbering() if chosen else _HostNumbering()
+                self._numbering = Numbering() if chosen else HostNumbering()
             device = self._device()
             new_keys = self._numbering.insert(device, _as_int64(moved(keys, device)))
             self._signs = signs
@@ -86,7 +86,7 @@ class Relabeler:
         with self._lock:
             self._signs_with(keys)
             device = self._device()
-            numbering = self._numbering or _HostNumbering()
+            numbering = self._numbering or HostNumbering()
             ids = numbering.look_up(device, _as_int64(moved(keys, device)))
         return arrays.placed_like(keys, ids)
 
@@ -107,31 +107,3 @@ class Relabeler:
 
 def _as_int64(keys: Array) -> Array:
     return keys.view(np.int64) if keys.itemsize == 8 else keys.astype(np.int64)
-
-
-class _HostNumbering:
-    """Sorted levels, each under half the one before, so that a small batch costs little."""
-
-    def __init__(self) -> None:
-        self._levels: list[tuple[np.ndarray, np.ndarray]] = []
-        self.size = 0
-
-    def insert(self, device: Device | None, keys: np.ndarray) -> np.ndarray:
-        new_keys = unique(keys[self.look_up(device, keys) < 0], "cpu")[0]
-        keys, ids, levels = new_keys, self.size + np.arange(new_keys.size), self._levels[:]
-        while levels and levels[-1][0].size <= 2 * keys.size:
-            keys, ids = map(np.concatenate, zip(levels.pop(), (keys, ids), strict=True))
-        if keys.size:
-            order = np.argsort(keys, kind="stable")
-            self._levels, self.size = (
-                [*levels, (keys[order], ids[order])],
-                self.size + new_keys.size,
-            )
-        return new_keys
-
-    def look_up(self, device: Device | None, keys: np.ndarray) -> np.ndarray:
-        found = np.full(keys.size, -1)
-        for known, ids in self._levels:
-            places = np.minimum(known.searchsorted(keys), known.size - 1)
-            np.copyto(found, ids[places], where=known[places] == keys)
-        return found
