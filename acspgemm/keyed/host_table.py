@@ -24,14 +24,15 @@ class HostNumbering:
         self._factor = np.uint64(secrets.randbits(64) | 1)
 
     def insert(self, device: None, keys: np.ndarray) -> np.ndarray:
-        """Return the new keys. After an interruption, the table is rebuilt without them."""
+        """Return the new keys. The caller must not change them."""
+        # After an interruption, the slots are rebuilt from the keys of earlier calls.
         slots, self._slots, size = self._slots, None, self.size
         for start in range(0, keys.size, tuning.HOST_KEY_BATCH):
             batch = keys[start : start + tuning.HOST_KEY_BATCH]
             if slots is None or size + batch.size > self._keys.size:
                 slots = self._rebuilt(size, size + batch.size)
             size = self._add(slots, size, batch)
-        new_keys = self._keys[self.size : size].copy()
+        new_keys = self._keys[self.size : size]
         self.size, self._slots = size, slots
         return new_keys
 
