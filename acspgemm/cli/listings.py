@@ -3,6 +3,7 @@
 import re
 import sys
 from array import array
+from codecs import BOM_UTF8
 from contextlib import nullcontext
 
 import numpy as np
@@ -19,7 +20,7 @@ def read_pairs(path: str, vertices: int) -> np.ndarray:
     """Return an (n, 2) array that counts from 0."""
     ends = array("q")
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-        for number, line in enumerate(map(bytes.strip, file), 1):
+        for number, line in enumerate((raw.removeprefix(BOM_UTF8).strip() for raw in file), 1):
             if not line or line.startswith((b"#", b"%")):
                 continue
             pair = [*map(int, match.groups())] if (match := _PAIR.fullmatch(line)) else [0]

@@ -11,7 +11,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any, NamedTuple
 
 from acspgemm.io import write
-from acspgemm.io.atomic import replacing
+from acspgemm.io.atomic import descriptor_of, replacing
+from acspgemm.io.containers import check_suffix
 
 
 class Saved(NamedTuple):
@@ -25,6 +26,7 @@ def check_destination(path: str | None) -> None:
     """Fail before the long work, if the result could not be saved after it."""
     if path is None or path == "-":
         return
+    check_suffix(path)
     folder = os.path.dirname(os.path.realpath(path))
     if os.path.isdir(path) or not os.path.basename(path):
         raise OSError(errno.EISDIR, "Names a folder, not a file", path or "''")
@@ -57,7 +59,8 @@ def save(path: str | None, what: str, writer: Callable[[str, Any], None], result
 def report(args: argparse.Namespace, facts: dict[str, Any], lines: list[str]) -> None:
     """Print the facts or the lines: on standard error if the result has standard output."""
     sys.stdout.flush()
-    file = sys.stderr if getattr(args, "output", None) == "-" else sys.stdout
+    path = getattr(args, "output", None) or ""
+    file = sys.stderr if path == "-" or descriptor_of(path) == 1 else sys.stdout
     print(json.dumps(facts) if args.json else printable("\n".join(lines)), file=file)
 
 

@@ -1,13 +1,21 @@
 """Replace a file only once its new contents are complete."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO
 
 TEMPORARY_NAME = ".acspgemm-{}.tmp"
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+
+
+def descriptor_of(path: str) -> int | None:
+    """Return the descriptor that a path such as ``/dev/stdout`` or ``/dev/fd/3`` names."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path)
+    return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(path)
 
 
 @contextmanager
@@ -15,16 +23,23 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
     """Yield a temporary file that takes the place of `path` if the block ends without an error.
 
     A link is followed, and an existing file keeps its permissions. A device or a named pipe has
-    no contents to protect, and is written directly.
+    no contents to protect, and is written directly. A descriptor is written where it stands.
     """
-    direct = os.path.exists(path) and not os.path.isfile(path)
     try:
-        with open(path, "wb") if direct else _beside(os.path.realpath(path)) as file:
+        with _opened(path) as file:
             yield file
     except OSError as error:
         if error.errno:
             raise OSError(error.errno, error.strerror, path) from None
         raise
+
+
+def _opened(path: str) -> AbstractContextManager[IO[bytes]]:
+    if (descriptor := descriptor_of(path)) is not None:
+        return open(descriptor, "wb", closefd=False)
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        return open(path, "wb")  # which refuses a folder's name
+    return _beside(os.path.realpath(path))
 
 
 @contextmanager

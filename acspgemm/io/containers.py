@@ -18,6 +18,7 @@ from acspgemm.io.errors import FileFault
 
 # The longest suffix first.
 _PACKINGS = {".tar.gz": "tar", ".tgz": "tar", ".gz": "gzip", ".bz2": "bzip2", ".npz": "npz"}
+_FOREIGN_SUFFIXES = (".xz", ".zst", ".lz4", ".zip", ".7z", ".tar", ".npy", ".mat", ".h5")
 _ARCHIVE_SUFFIX = re.compile(r"(\.mtx)?\.(tar\.gz|tgz)$", re.IGNORECASE)
 
 # The default of the gzip program. Python's, 9, is several times slower for files 1% smaller.
@@ -27,6 +28,14 @@ _GZIP_LEVEL = 6
 def packing_of(path: str) -> str:
     suffixes = filter(path.lower().endswith, _PACKINGS)
     return _PACKINGS.get(next(suffixes, ""), "plain")
+
+
+def check_suffix(path: str) -> None:
+    """Refuse to write under a name that promises another format."""
+    if path.lower().endswith(_FOREIGN_SUFFIXES):
+        raise ValueError(
+            f"{path}: this format cannot be written; end the name in .mtx, {', '.join(_PACKINGS)}"
+        )
 
 
 @contextmanager

@@ -10,11 +10,12 @@ import numpy as np
 from scipy.sparse import csr_array, issparse, save_npz, tril
 
 from acspgemm.io.atomic import replacing
-from acspgemm.io.containers import packed, packing_of
+from acspgemm.io.containers import check_suffix, packed, packing_of
 from acspgemm.io.formatting import array_blocks, coordinate_blocks
 from acspgemm.io.header import FIELD_DTYPES, LAYOUTS, SYMMETRIES, conflict, format_header
 from acspgemm.io.pipes import format_entries
 from acspgemm.io.symmetry import contradiction, mirror
+from acspgemm.libraries import check_before_converting
 from acspgemm.progress import discreet_bar
 
 
@@ -36,7 +37,8 @@ def write(
     ----------
     target : path or binary file
         A name that ends in ``.gz``, ``.bz2``, ``.tar.gz``, ``.tgz`` or ``.npz`` is packed
-        accordingly. Any other name, and an open file, gets Matrix Market text.
+        accordingly. One that promises another format, such as ``.xz``, is refused. Any other name,
+        and an open file, gets Matrix Market text.
     matrix : SciPy sparse array or matrix, or 2-D array_like
         Its dtype decides the field: real, complex or integer. Values of 2**63 or more get
         SciPy's unsigned-integer, which is not standard.
@@ -55,7 +57,8 @@ def write(
     Raises
     ------
     ValueError
-        If the matrix lacks the symmetry, or the options do not suit each other or the file.
+        If the matrix is broken or lacks the symmetry, or the options do not suit each other or the
+        file.
     TypeError
         If Matrix Market text cannot hold the dtype exactly.
     OSError
@@ -76,6 +79,7 @@ def write(
     output: AbstractContextManager[IO[bytes]]
     if isinstance(target, str | os.PathLike):
         name = os.fspath(target)
+        check_suffix(name)
         packing, output = packing_of(name), replacing(name)
     else:
         name, packing, output = "output", "plain", nullcontext(target)
@@ -124,6 +128,8 @@ def _as_csr(matrix: Any) -> csr_array:
             raise TypeError(f"write needs a SciPy sparse matrix or numbers, not {matrix.dtype}")
     if matrix.ndim != 2:
         raise ValueError(f"write needs a 2-D matrix, not one of shape {matrix.shape}")
+    if issparse(matrix):
+        check_before_converting(matrix, "the matrix")
     return csr_array(matrix)
 
 

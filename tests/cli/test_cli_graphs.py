@@ -30,7 +30,7 @@ def test_jaccard_of_edges_keeps_zeros(shell, name):
 
 
 def test_jaccard_of_pairs_keeps_their_order(shell):
-    Path("pairs.txt").write_text("# candidates\n40 1\n\n2, 7\r\n3\t9\n40 1")
+    Path("pairs.txt").write_text("# candidates\n40 1\n\n2, 7\r\n3\t9\n40 1", "utf-8-sig")
     assert "4 pairs" in shell.succeeds("jaccard G.mtx --pairs pairs.txt -o W.txt")
     expected = nx.jaccard_coefficient(GRAPH, [(39, 0), (1, 6), (2, 8), (39, 0)])
     assert Path("W.txt").read_text() == "".join(f"{u + 1} {v + 1} {w}\n" for u, v, w in expected)

@@ -151,3 +151,20 @@ def test_ctrl_c_while_writing_leaves_the_old_file(shell):
         process.wait(0.05)
     assert_stops_on_ctrl_c(process)
     assert (sorted(os.listdir()), Path("C.mtx.bz2").read_text()) == (before, "old")
+
+
+@linux_only
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_a_file_behind_a_descriptor_is_appended_to(shell, name):
+    Path("log").write_bytes(b"earlier\n")
+    with open("log", "ab") as log:
+        done = run_process(f"multiply S.mtx -o {name}", stdout=log)
+    assert done.returncode == 0 and b"written to" in done.stderr
+    earlier, matrix = Path("log").read_bytes().split(b"\n", 1)
+    assert earlier == b"earlier"
+    Path("C.mtx").write_bytes(matrix)
+    assert_holds("C.mtx", S @ S)
+
+
+def test_a_name_of_another_format_is_refused_before_reading(shell):
+    assert "C.mtx.xz: this format cannot be written" in shell.fails("multiply no.mtx -o C.mtx.xz")

@@ -207,3 +207,24 @@ def test_links_and_permissions_are_kept(tmp_path):
     write(link, [[3]])
     assert link.is_symlink() and read(target)[0, 0] == 3
     assert stat.S_IMODE(target.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("name", ["A.npz", "A.mtx"])
+@pytest.mark.parametrize("kind", [sp.csr_array, sp.csc_array])
+def test_a_broken_matrix_replaces_nothing(tmp_path, name, kind):
+    (tmp_path / name).write_text("kept")
+    matrix = kind(np.eye(3))
+    matrix.indices[0] = 7
+    with pytest.raises(ValueError, match="out of range"):
+        write(tmp_path / name, matrix)
+    assert (tmp_path / name).read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("name", "error"), [("A.mtx/", OSError), ("new/", OSError), ("A.mtx.XZ", ValueError)]
+)
+def test_a_name_that_means_something_else_is_refused(tmp_path, name, error):
+    (tmp_path / "A.mtx").write_text("kept")
+    with pytest.raises(error, match=name):
+        write(f"{tmp_path}/{name}", np.eye(2))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
