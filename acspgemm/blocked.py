@@ -26,14 +26,18 @@ def gpu_pays(A: Any, B: Any) -> bool:
     return rough_products(A, B) >= least and not gpu.missing_gpu()
 
 
-def multiply(A: Any, B: Any, options: Options) -> Any:
+def in_matching_blocks(A: Any, B: Any) -> Any:
+    """Return B as SciPy multiplies it by A: in blocks, whose zeros are terms too."""
     B = B.get() if libraries.is_cupy(B) else B
     libraries.check_before_converting(A, "A")
     libraries.check_before_converting(B, "B")
-    height, inner = A.blocksize
-    blocksize = height, B.blocksize[1] if B.format == "bsr" else 1
-    B = B.tobsr(blocksize=(inner, blocksize[1]))
+    return B.tobsr(blocksize=(A.blocksize[1], B.blocksize[1] if B.format == "bsr" else 1))
 
+
+def multiply(A: Any, B: Any, options: Options) -> Any:
+    """B is `in_matching_blocks`."""
+    height, inner = A.blocksize
+    blocksize = height, B.blocksize[1]
     as_csr = blocksize == (1, 1) and inner == 1  # SciPy then drops zeros, as for CSR
     if as_csr:
         result = _as_csr_product(A, B, options)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from acspgemm import cpu, libraries, placement, row_blocks, tensors, tuning
+from acspgemm import blocked, cpu, libraries, placement, row_blocks, tensors, tuning
 from acspgemm.device import gpu
 from acspgemm.device.memory import OutOfMemory
 from acspgemm.engine import operands, pipeline
@@ -42,12 +42,24 @@ def estimate(A: Any, B: Any) -> Estimate:
         if not all(map(libraries.is_sparse_2d, (A, B))):
             raise TypeError("estimate takes two sparse 2-D operands")
         shape = libraries.result_shape(A, B)
-        a, b = libraries.read_pair(A, B)
+        if A.format == "bsr":
+            B = blocked.in_matching_blocks(A, B)
+            (height, inner), width = A.blocksize, B.blocksize[1]
+            a, b = _blocks(A), _blocks(B)
+        else:
+            height = inner = width = 1
+            a, b = libraries.read_pair(A, B)
         products, nnz = _counted_on_gpu(a, b) or _sampled_on_host(a, b)
     index = index_type(nnz >= 2**31 or libraries.wants_wide_indices(A, a, b, shape)).itemsize
-    lines = shape[A.format == "csc"]
-    nbytes = nnz * (index + libraries.result_dtype(A, B).itemsize) + (lines + 1) * index
-    return Estimate(products, nnz, nbytes)
+    lines, each = shape[A.format == "csc"] // height, height * width
+    nbytes = nnz * (index + each * libraries.result_dtype(A, B).itemsize) + (lines + 1) * index
+    return Estimate(products * each * inner, nnz * each, nbytes)
+
+
+def _blocks(bsr: Any) -> Matrix:
+    """Return a pattern with an entry for each block."""
+    ones = np.ones(bsr.indices.size, bool)
+    return Matrix(bsr.indptr, bsr.indices, ones, bsr.shape[1] // bsr.blocksize[1])
 
 
 def _counted_on_gpu(a: Matrix, b: Matrix) -> tuple[int, int] | None:

@@ -1,6 +1,5 @@
 """``matmul`` and ``explain``."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -136,8 +135,10 @@ def _product(A: Any, B: Any, options: Options, alpha: complex | None, pruning: R
         if not all(map(libraries.is_sparse_2d, (A, B))):
             raise TypeError("mask, threshold and top_k take two sparse 2-D operands")
     shape = complete_options(options, A, B, alpha, pruning)
-    if A.format == "bsr" and not pruned:
-        return blocked.multiply(A, B, options)
+    if A.format == "bsr":
+        B = blocked.in_matching_blocks(A, B)
+        if not pruned:
+            return blocked.multiply(A, B, options)
 
     a, b = libraries.read_pair(A, B)
     options.wide = libraries.wants_wide_indices(A, a, b, shape)
@@ -187,8 +188,8 @@ def _pruning_rule(
 
 
 def _scale_factor(alpha: complex, dtype: np.dtype) -> np.ndarray:
-    if not isinstance(alpha, numbers.Number | np.bool_):
-        raise TypeError(f"alpha must be a number, not {type(alpha).__name__}")
+    if not isinstance(alpha, int | float | complex | np.number | np.bool_):
+        raise TypeError(f"alpha must be a number of Python or NumPy, not {type(alpha).__name__}")
     try:
         with np.errstate(over="ignore"):
             factor = np.array([alpha], (np.zeros(0, dtype) * alpha).dtype)

@@ -1,7 +1,8 @@
 """Jaccard weights and triangles of an undirected graph, in memory that grows with its edges.
 
 A graph is a square sparse matrix of SciPy or CuPy. Each stored entry is an edge, whatever its
-value, and must have its reverse. Self-loops are ignored. Results live where the graph lives.
+value, and must have its reverse. Self-loops are ignored, and so are the zeros with which BSR and
+DIA fill their blocks and diagonals. Results live where the graph lives.
 """
 
 from typing import Any
@@ -67,6 +68,10 @@ def _read(G: Any) -> Matrix:
         raise TypeError(f"G must be a sparse matrix of SciPy or CuPy, not {type(G).__name__}")
     if len(G.shape) != 2 or G.shape[0] != G.shape[1]:
         raise ValueError(f"G must be square, but its shape is {G.shape}")
+    if G.format == "bsr":
+        libraries.check_before_converting(G, "G")
+        G = G.tocsr(copy=True)
+        G.eliminate_zeros()
     return libraries.read(G, "G")
 
 

@@ -57,3 +57,15 @@ def test_bad_operands():
     b.indices[0] = -1
     with pytest.raises(ValueError, match="index of B"):
         acspgemm.estimate(a, b)
+
+
+@pytest.mark.parametrize("right", [sp.csr_array, lambda b: b.tobsr((3, 5))], ids=["csr", "bsr"])
+def test_a_bsr_product_is_sized_in_blocks(right):
+    a, b = random_pair(40, 30, 50)
+    a, b = a.tobsr((2, 3)), right(b)
+    estimate, c = acspgemm.estimate(a, b), a @ b
+    assert estimate.nnz == c.nnz
+    assert estimate.nbytes == c.data.nbytes + c.indices.nbytes + c.indptr.nbytes
+    b = b.tobsr((3, c.blocksize[1]))
+    a.data[:] = b.data[:] = 1
+    assert estimate.products == (a @ b).sum()

@@ -92,3 +92,10 @@ def test_weights_have_the_index_type_of_the_graph(where, index):
     g.indptr, g.indices = g.indptr.astype(index), g.indices.astype(index)
     weights = graph.jaccard(g, device=where)
     assert weights.indptr.dtype == weights.indices.dtype == index
+
+
+@pytest.mark.parametrize("padded", [lambda G: G.tobsr((4, 4)), sp.dia_array], ids=["bsr", "dia"])
+def test_padding_is_no_edge(where, padded):
+    reference = nx.powerlaw_cluster_graph(40, 3, 0.6, seed=1)
+    G = padded(nx.to_scipy_sparse_array(reference))
+    assert graph.triangles(G, device=where).tolist() == list(nx.triangles(reference).values())

@@ -192,3 +192,17 @@ def test_a_mask_with_unusual_indices(where, index):
     expected = pruned(scipy_product(a, b), mask)
     mask.indptr, mask.indices = mask.indptr.astype(index), mask.indices.astype(index)
     assert_same(acspgemm.matmul(a, b, where, mask=mask), expected)
+
+
+def test_the_zeros_of_bsr_blocks_are_terms(where):
+    a = sp.bsr_array(np.array([[np.inf, 1], [1, 1]]), blocksize=(2, 2))
+    b = sp.csr_array(np.diag([0.0, 1]))
+    result = acspgemm.matmul(a, b, where, top_k=2)
+    assert_same(result, pruned((a @ b).tocsr(), top_k=2))
+    assert np.isnan(result[0, 1])
+
+
+def test_diagonal_operands_are_pruned_as_csr(where):
+    a = sp.dia_array((np.random.default_rng(0).random((3, 50)), [-1, 0, 1]), shape=(50, 50))
+    expected = pruned(scipy_product(a.tocsr(), a), top_k=3)
+    assert_same(acspgemm.matmul(a, a, where, top_k=3), expected)
