@@ -10,7 +10,7 @@ from acspgemm.report import Report
 
 
 def checked_device(name: str) -> str:
-    if name not in ("auto", "gpu", "cpu"):
+    if not (isinstance(name, str) and name in ("auto", "gpu", "cpu")):
         raise ValueError(f"device must be 'auto', 'gpu' or 'cpu', not {name!r}")
     return name
 

@@ -26,6 +26,8 @@ def is_cupy_array(array: Any) -> bool:
 
 def plain_array(given: Any) -> Array:
     """Return an array of CuPy or NumPy that is contiguous, and in this machine's byte order."""
+    if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
+        raise ValueError("an array has masked elements; leave them out, or call filled() on it")
     array = given if is_cupy_array(given) else np.asarray(given)
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     return array.astype(dtype, order="C", copy=False)

@@ -74,6 +74,8 @@ class Plan:
 
 
 def _vector(values: Array, size: int, name: str) -> Array:
+    if libraries.is_sparse(values):
+        raise TypeError(f"a plan takes the values of {name}, not the matrix; pass {name}.data")
     values = placement.plain_array(values)
     if values.shape != (size,):
         raise ValueError(f"the values of {name} must have shape {(size,)}, not {values.shape}")

@@ -28,7 +28,8 @@ def _vector(array: Any, name: str) -> Array:
 
 
 def checked_keys(keys: Any) -> Array:
-    keys = _vector(np.zeros(0, np.int64) if isinstance(keys, list) and not keys else keys, "keys")
+    untyped = isinstance(keys, list | tuple | range) and not keys
+    keys = _vector(np.zeros(0, np.int64) if untyped else keys, "keys")
     if keys.dtype.kind not in "iu" or keys.itemsize < 4:
         raise TypeError(f"keys must be 32- or 64-bit integers, not {keys.dtype}")
     return keys

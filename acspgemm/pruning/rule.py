@@ -46,9 +46,10 @@ class Request:
         if k is not None and not (isinstance(k, numbers.Integral) and int(k) >= 1):
             raise ValueError(f"top_k must be a whole number from 1 up, not {k!r}")
         if threshold is not None and (
-            not isinstance(threshold, numbers.Real) or math.isnan(threshold)
+            not isinstance(threshold, int | float | np.integer | np.floating)
+            or math.isnan(threshold)
         ):
-            raise ValueError(f"threshold must be a real number, not {threshold!r}")
+            raise ValueError(f"threshold must be a real int or float, not {threshold!r}")
         if not (threshold is None and k is None):
             if dtype.kind == "c" and not self.magnitude:
                 raise ValueError("complex values have no order; pass magnitude=True")

@@ -1,4 +1,5 @@
 import threading
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -111,3 +112,16 @@ def test_asking_for_a_missing_gpu_says_what_to_install(monkeypatch):
 def test_alpha_is_checked_where_scipy_multiplies():
     with pytest.raises(ValueError, match="finite"):
         acspgemm.matmul(sp.eye_array(3), sp.eye_array(3), alpha=np.nan)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "error"),
+    [
+        ("device", sp.eye_array(2), ValueError),
+        ("alpha", Fraction(1, 2), TypeError),
+        ("threshold", Fraction(1, 2), ValueError),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_named(option, value, error):
+    with pytest.raises(error, match=f"{option} must be"):
+        acspgemm.matmul(*random_pair(), **{option: value})

@@ -68,3 +68,9 @@ def test_bad_input(where):
     a.indices[0] = 50
     with pytest.raises(ValueError, match="index of A"):
         acspgemm.plan(a, b, where)
+
+
+def test_a_matrix_in_place_of_its_values_is_refused():
+    a, b = random_pair()
+    with pytest.raises(TypeError, match=r"pass B\.data"):
+        acspgemm.plan(a, b)(a.data, b)

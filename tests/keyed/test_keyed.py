@@ -200,3 +200,15 @@ def test_cupy_arrays_stay_on_the_gpu():
         np.testing.assert_array_equal(result.get(), expected)
     counts = keyed.group_by(on_gpu[::2], op="count")[1].get()
     np.testing.assert_array_equal(counts, np.unique(keys[::2], return_counts=True)[1])
+
+
+def test_masked_values_are_not_summed():
+    values = np.ma.array([1, 100], mask=[False, True])
+    with pytest.raises(ValueError, match="masked"):
+        keyed.group_by([5, 5], values)
+    assert keyed.group_by([5], values[:1])[1].tolist() == [1]
+
+
+@pytest.mark.parametrize("keys", [[], (), range(0)])
+def test_an_empty_sequence_is_no_keys(keys):
+    assert keyed.Relabeler().insert(keys).size == 0
