@@ -5,6 +5,7 @@ depends on the unsorted order in which SciPy leaves a product. Whole modules are
 tests of a new version run too. These launch no kernel, and are left out to save time:
 
 - `test_sparsetools`, which calls SciPy's C++ routines on arrays of gigabytes;
+- the slowest tests of sums, comparisons, slices and diagonals;
 - most of the 64-bit tests, which repeat all of `test_base` at five choices of index width;
 - the modules of `linalg` and `csgraph` that are not named below.
 """
@@ -19,7 +20,11 @@ import pytest
 
 # A package and a -k expression. Parts take about a minute on the emulator, and xdist spreads them.
 PARTS = {
-    "scipy-formats": ("scipy.sparse.tests", "not 64bit and not sparsetools"),
+    "scipy-formats": (
+        "scipy.sparse.tests",
+        "not (64bit or sparsetools or test_add_sub or slicing_3 or test_argmax or test_sum"
+        " or test_mean or test_setdiag or test_lt or test_gt)",
+    ),
     "scipy-index-widths": (
         "scipy.sparse.tests",
         "64bit and (test_mu or mul or matmat or pow or dot or expm or test_inv or getrow or getcol"
