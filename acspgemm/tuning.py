@@ -10,10 +10,11 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Tuning:
     # --- Thread merges and references ---
-    # Each way costs five registers and a comparison for every entry of the result.
-    merge_ways: int = 8
+    # Each way costs five registers and a comparison for every entry of the result. Nine
+    # hold a row of a nine-point stencil.
+    merge_ways: int = 9
     # A warp waits for its longest row.
-    merge_products: int = 64
+    merge_products: int = 81
     reference_products: int = 128
     # Lanes that read far-apart rows of B waste most of each memory sector.
     scattered_merge_products: int = 32
@@ -81,6 +82,8 @@ class Tuning:
     # Operands up to this size go on to the table on a guess, since waiting for stage 1 to choose
     # better would cost more than it gains.
     most_entries_guessed: int = 3 << 20
+    # Rows of A that are shorter on average are mostly merged, and need no table.
+    least_guessed_row: float = 7.5
     # A few lanes pack a row.
     longest_packed_row: int = 1 << 13
 
@@ -161,6 +164,10 @@ class Tuning:
     share_crowded_above: int = 1024
     crowded_products: int = 32
     crowded_stretch: int = 1024
+    # But sharing takes a dozen launches, in which one block would have made this many products.
+    # An entry of A costs it as much as a few.
+    least_crowded_work: int = 80_000
+    crowded_entry_work: int = 12
     # Entries of unmerged chunks in one round, when B has fewer.
     least_chunk_budget: int = 1 << 20
     # A block has a thread for each chunk.
@@ -176,6 +183,12 @@ class Tuning:
     # --- Pruning ---
     # The scratch that the memory promise allows to any product.
     pruning_bytes: int = 60 << 20
+    # The mask's bitmap takes a dozen launches fewer than the other ways, worth this many products.
+    small_masked_products: int = 30_000_000
+    # Unless one thread block would be left with much of the work: B has a longer row than this,
+    # or the average row has more products than that.
+    small_masked_piece: int = 1024
+    small_masked_row: int = 100_000
     # Intersecting needs B by columns, and a binary search for each entry that it walks.
     products_per_transposed_entry: int = 6
     products_per_intersected_entry: float = 3

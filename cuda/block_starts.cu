@@ -53,7 +53,8 @@ DEVICE Sized size_short_row(const Job& job, int start, int length, int most_ways
 
 // The kind of a row that no single thread makes.
 DEVICE Kind choose_kind(const Job& job, int length, i64 products, bool has_twin) {
-  bool crowded = length > SHARE_CROWDED_ABOVE && products >= CROWDED_PRODUCTS * i64(job.b.width);
+  bool crowded = length > SHARE_CROWDED_ABOVE && products >= CROWDED_PRODUCTS * i64(job.b.width) &&
+                 products + CROWDED_ENTRY_WORK * i64(length) >= LEAST_CROWDED_WORK;
   if (job.shared_capacity && (length > SHARE_ABOVE || crowded)) return SHARED;
   if (products == 0) return EMPTY;
   bool dense = job.padding && products >= DENSE_PRODUCTS * i64(job.b.width);  // it needs no pattern

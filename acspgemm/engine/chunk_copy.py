@@ -8,11 +8,11 @@ from acspgemm.device.sources import Kernel
 from acspgemm.engine.job import GAPLESS, Job
 from acspgemm.engine.long_rows import TILE_WARPS
 from acspgemm.engine.row_offsets import placement
-from acspgemm.tuning import MERGE_SHARED_PERCENT
+from acspgemm.tuning import DEFAULT, MERGE_SHARED_PERCENT
 
 WRITE_MERGED = [
     Kernel("write_merged.cu", "write_merged", 128, f"WAYS={max(n, 4)}", False, MERGE_SHARED_PERCENT)
-    for n in range(9)
+    for n in range(DEFAULT.merge_ways + 1)
 ]
 # A key holds a column above eight bits of a product's number.
 WRITE_SORTED = Kernel("write_sorted.cu", "write_sorted", 128, "KEY=u32")

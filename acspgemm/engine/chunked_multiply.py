@@ -20,7 +20,7 @@ _pack_pool, _POOL = packer(cuda.Job, "pool", "pool")
 def guessed_start(job: Job) -> NextStage:
     """Return how to start this stage without waiting for stage 1, where that is likely to pay."""
     most, size = job.tuning.most_entries_guessed, job.a_size
-    if (job.tuning.merge_ways - 0.5) * job.rows < size <= most and 0 < job.b_size <= most:
+    if job.tuning.least_guessed_row * job.rows < size <= most and 0 < job.b_size <= most:
         return _hash_on_a_guess if job.rows and job.b_rows else None
     return None
 

@@ -63,9 +63,17 @@ def multiply_if_cheaper(
     block_starts.assign_rows(job)
     values = device.empty(mask.columns.size, options.result_dtype)
     result = mask.with_arrays(mask.offsets, mask.columns, values)
-    if _intersect_within(allowance, job, mask, sieve, values):
+    products, tuning = job.status.products, job.tuning
+    spreads_well = (
+        job.status.b_longest <= tuning.small_masked_piece
+        and products <= tuning.small_masked_row * a.rows
+    )
+    head_start = tuning.small_masked_products if spreads_well else 0
+    filtering_pays = products + head_start >= tuning.filtered_row_products * a.rows
+    is_small = filtering_pays and products < head_start
+    if not is_small and _intersect_within(allowance, job, mask, sieve, values):
         how = "intersection"
-    elif job.status.products >= job.tuning.filtered_row_products * a.rows:
+    elif filtering_pays:
         how = "mask's bitmap"
         _filter(job, mask, sieve, values)
     else:
@@ -73,7 +81,7 @@ def multiply_if_cheaper(
     result = compaction.without_zeros(device, result, copy=True)
     if report := options.report:
         report.rows[how] += a.rows
-        report.products += job.status.products
+        report.products += products
         device.synchronize()
         report.lap("masked multiply")
     return result
@@ -120,15 +128,16 @@ def _intersect(job: Job, mask: Matrix, sieve: Any, values: Array) -> bool:
 
 
 def _filter(job: Job, mask: Matrix, sieve: Any, values: Array) -> None:
-    device, args = job.device, job.args
+    device, args, status = job.device, job.args, job.status
     args.pruning, args.c.values = (sieve, csr_view(device, mask)), device.address(values)
     choose_steps(job)
     # A row that could set the finish time gets more threads.
-    even_share = job.status.products // (job.tuning.ranges_per_processor * device.processors)
+    even_share = status.products // (job.tuning.ranges_per_processor * device.processors)
     args.promotion_work = max(even_share // job.tuning.filter_promotion, job.tuning.hash_products)
 
     def launches() -> Iterator[Launch]:
-        sizes = (8, 1) if job.status.long_products else (1,)
+        may_promote = status.long_products or status.most_hashed > args.promotion_work
+        sizes = (8, 1) if may_promote else (1,)
         for warps, nbytes in zip(sizes, tile_bytes(job, sizes), strict=True):
             args.pattern_bytes = max(nbytes, 1024)
             yield FILTER_MASKED[warps], job.rows, job.variant + job.step_variant, args.pattern_bytes

@@ -54,13 +54,28 @@ def test_rules_combine(where, rule, mask, ties):
 @pytest.mark.parametrize(
     "rule", [{}, {"top_k": 2, "threshold": 0}, {"top_k": 1, "axis": 0}], ids=str
 )
-def test_a_sparse_mask_intersects(device, order, rule):
+def test_a_sparse_mask_intersects(use_device, order, rule):
+    use_device(small_masked_products=0)
     a = with_rows([0, 3, 70, 200] * 10, 200, order=order)
     b = with_rows([0, 5, 100, 150] * 50, 300, seed=1, order="shuffled")
     mask = with_rows([6] * 40, 300, seed=2, cancelling=True)
     assert check(a, b, "gpu", mask=mask, alpha=0.5, **rule).rows["intersection"] == 40
     full = with_rows([250] * 40, 300, seed=3, cancelling=True)
     assert check(a, b, "gpu", mask=full, alpha=0.5, **rule).rows["mask's bitmap"] == 40
+
+
+@pytest.mark.parametrize(("beyond", "how"), [(0, "mask's bitmap"), (1, "intersection")])
+@pytest.mark.parametrize("limit", [{"small_masked_piece": 100}, {"small_masked_row": 200 * 100}])
+def test_a_small_product_takes_the_bitmap_unless_rows_are_long(use_device, limit, beyond, how):
+    use_device(**limit)
+    a, b = with_rows([200] * 40, 200), with_rows([100 + beyond] + [100] * 199, 2000, seed=1)
+    assert check(a, b, "gpu", mask=with_rows([6] * 40, 2000, seed=2)).rows[how] == 40
+
+
+@pytest.mark.parametrize("piece", [128, 129, 256, 257])
+def test_masked_twins_on_each_side_of_the_tables_limits(device, piece):
+    a, b = with_rows([128] * 4, 128), with_rows([piece] * 128, 2000, seed=1)
+    assert check(a, b, "gpu", mask=with_rows([900] * 4, 2000, seed=2)).rows["mask's bitmap"] == 4
 
 
 @pytest.mark.parametrize("width", [700, 10**5, 10**9])
@@ -73,7 +88,8 @@ def test_a_mask_row_that_takes_several_bitmaps(tiny_device, width, order, dtype)
     assert check(a, b, "gpu", mask=mask).rows["mask's bitmap"] == 3
 
 
-def test_the_result_never_shares_the_masks_arrays(device):
+def test_the_result_never_shares_the_masks_arrays(use_device):
+    use_device(small_masked_products=0)
     ones = sp.csr_array(np.ones((60, 60)))
     mask = sp.eye_array(60, format="csr")
     result = check(ones, ones, "gpu", mask=mask).result

@@ -146,7 +146,7 @@ def test_a_block_sorts_each_column_range_of_a_longer_row(device):
 
 
 @cancelling
-@pytest.mark.parametrize("pieces", [9, 32, 33])
+@pytest.mark.parametrize("pieces", [DEFAULT.merge_ways + 1, 32, 33])
 @pytest.mark.parametrize(
     "products", [33, DEFAULT.small_sort_products, DEFAULT.small_sort_products + 1]
 )

@@ -12,7 +12,7 @@ FILES = [name for name in sources.texts() if name.endswith(".cu")]
 VARIANT = "VALUE=double WARPS=8 KEY=u32 FROM=i64 TO=int SUM=double RESULT=double"
 WIDEST = "VALUE={0} WARPS=4 KEY=u64 FROM=float TO={0} SUM={0} RESULT={0}".format("Complex<double>")
 WIDEST += " PACKED TWINS GAPLESS PRUNING"
-KEYED = " STEP_LANES=8 WAYS=8 ITEM=i64 OPERATION=sum IN_ORDER=0"
+KEYED = " STEP_LANES=8 WAYS=9 ITEM=i64 OPERATION=sum IN_ORDER=0"
 
 
 def options(file, variant=VARIANT):

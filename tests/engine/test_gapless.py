@@ -75,7 +75,9 @@ def test_an_infinite_factor_stays_within_its_run(device, check):
 
 
 @pytest.mark.parametrize("rule", [{"top_k": 5}, {"mask": sp.eye_array(20, 100, k=30)}])
-def test_pruning(device, rule):
+@pytest.mark.parametrize("small_masked_products", [0, 10**6])
+def test_pruning(use_device, rule, small_masked_products):
+    use_device(small_masked_products=small_masked_products)
     band = runs([41] * 60, range(60))
     a = band[:20, :60]
     expected = pruned(scipy_product(a, band), **rule)

@@ -32,12 +32,15 @@ def test_a_full_list_of_tiles_restarts(use_device):
 
 @pytest.mark.parametrize("beyond", [0, 1])
 @pytest.mark.parametrize(
-    ("limit", "width"), [(DEFAULT.share_above, 5000), (DEFAULT.share_crowded_above, 20)]
+    ("limit", "piece", "width"),
+    [(16_384, 2, 5000), (1024, 90, 100), (80_000 // (4 + 12) - 1, 4, 20)],
+    ids=["long", "crowded", "enough work"],
 )
-def test_only_very_long_rows_are_shared(device, limit, width, beyond):
+def test_only_very_long_rows_are_shared(device, limit, piece, width, beyond):
+    """The limits are those of docs/numerics.md."""
     length = limit + beyond
     a = with_rows([3, length], length, cancelling=True)
-    b = with_rows([2] * length, width, cancelling=True)
+    b = with_rows([piece] * length, width, cancelling=True)
     report = explain(a, b)
     assert report.rows["shared"] == beyond
     assert_same(report.result, scipy_product(a, b))

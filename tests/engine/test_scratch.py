@@ -48,7 +48,7 @@ def large_b_and_a_small_mask():
     "make", [wide_b_and_a_small_mask, small_operands_and_a_full_mask, large_b_and_a_small_mask]
 )
 def test_a_mask_keeps_to_the_allowance(use_device, make):
-    use_device(pruning_bytes=1 << 20)
+    use_device(pruning_bytes=1 << 20, small_masked_products=0)
     a, b, mask = (sp.csr_array(x) for x in make())
     report = acspgemm.explain(a, b, device="gpu", mask=mask)
     assert_same(report.result, scipy_product(a, b).multiply(mask.astype(bool)).tocsr())
