@@ -168,8 +168,6 @@ def _left_to_the_library(A: Any, B: Any, alpha: complex | None) -> Any:
         for x in (A, B)
     )
     result = A @ B
-    if scipy.sparse.issparse(result) and result.format == "csr":  # as DIA @ DIA is, in SciPy 1.15
-        result.sort_indices()
     return result if alpha is None else alpha * result
 
 

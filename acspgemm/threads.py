@@ -6,9 +6,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
@@ -40,7 +37,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), thread_name_prefix="acspgemm")
 
 
-def for_each(work: Callable[[Item], object], items: Sequence[Item], threads: int) -> None:
+def for_each[Item](work: Callable[[Item], object], items: Sequence[Item], threads: int) -> None:
     """Run ``work`` on each item. After an error or Ctrl-C, no thread goes on."""
     waiting = list(reversed(items))
 

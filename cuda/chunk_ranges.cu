@@ -133,7 +133,7 @@ struct RangeSizer {
     int slots = 1 << bits, limit = slots / 4 * 3, taken = 0, own = 0, own_occupied = 0, occupied;
     Threads::for_each(slots << WORDS >> 2, [&](int four) {
       u32 empty = 4 * four < slots ? HashTable<u32>::vacant : 0;
-      reinterpret_cast<Four*>(table)[four] = {empty, empty, empty, empty};
+      reinterpret_cast<Four*>(table)[four] = Four{empty, empty, empty, empty};
     });
     From source = {job};
     Walk<WARPS> walk(storage.walk);

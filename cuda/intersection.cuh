@@ -45,7 +45,8 @@ struct Intersection {
                                  : left,
                [&](int number) {
                  Piece searched = swap ? left : right;
-                 storage.searched[number] = {searched.start, searched.length, lane_id(), swap};
+                 storage.searched[number] =
+                     Searched{searched.start, searched.length, lane_id(), swap};
                });
     walk.run<STEPS>([&](const Stride<STEPS>& stride) {
       const int* lists[STEPS];
@@ -72,9 +73,9 @@ struct Intersection {
       for (int step = 0; step < STEPS; ++step) {
         Searched searched = storage.searched[stride.piece[step]];
         int walked = stride.position[step];
-        meetings[step] = {stride.has(step) && lists[step][at[step]] == wanted[step], searched.lane,
-                          searched.swapped ? at[step] : walked,
-                          searched.swapped ? walked : at[step]};
+        meetings[step] = Meeting{stride.has(step) && lists[step][at[step]] == wanted[step],
+                                 searched.lane, searched.swapped ? at[step] : walked,
+                                 searched.swapped ? walked : at[step]};
       }
       visit(meetings);
       return true;

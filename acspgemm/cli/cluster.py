@@ -25,7 +25,7 @@ def connected(address: str) -> Iterator[Callable[..., Report]]:
     try:
         asyncio.run(asyncio.wait_for(_greet(address), 1.25 * _CONNECT_SECONDS))
         client = Client(address, set_as_default=False)
-    except (OSError, TypeError, ValueError, asyncio.TimeoutError) as error:
+    except (OSError, TypeError, ValueError) as error:
         # Dask starts its cause with the repr of a connector.
         cause = str(error.__cause__ or error).rpartition(">: ")[2] or "no answer"
         raise RuntimeError(f"cannot reach a Dask scheduler at {address}: {cause}") from error

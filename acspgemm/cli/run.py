@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> Callable[[], None]:
     atexit.register(until_exit.close)
 
     sys.argv = argv
-    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
+    if not sys.flags.safe_path:
         sys.path[0] = folder
     elif name == "__main__":
         sys.path.insert(0, folder)
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> Callable[[], None]:
 def _execute(name: str, source: bytes | None) -> None:
     """Run a script's source, or else a module, as a ``__main__`` that stays until the exit."""
     main = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main).update(__builtins__=builtins, __annotations__={})
+    vars(main).update(__builtins__=builtins)
     try:
         if source is None:
             # What the interpreter itself calls. The public functions take ``__main__`` back.
@@ -80,7 +80,9 @@ def _execute(name: str, source: bytes | None) -> None:
         else:
             path = os.path.abspath(name)
             loader = SourceFileLoader("__main__", path)
-            vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+            vars(main).update(__file__=path, __loader__=loader)
+            if sys.version_info < (3, 15):
+                vars(main).update(__cached__=None)
             exec(compile(source, path, "exec"), vars(main))
     except BaseException as error:
         # The interpreter reports it and chooses the status, but shows only the program's frames.

@@ -5,13 +5,10 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import NoReturn, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import NoReturn
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     work: Callable[[Item], Result], items: Iterator[Item], threads: int
 ) -> Generator[Result, None, None]:
     """Yield and raise just what ``map(work, items)`` would. Closing it ends the threads.
@@ -33,7 +30,7 @@ def map_ahead(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_each(
+def _start_each[Item, Result](
     work: Callable[[Item], Result], items: Iterator[Item], pool: ThreadPoolExecutor
 ) -> Iterator[Callable[[], Result]]:
     """Yield for each item a function that waits for its result."""
