@@ -24,7 +24,9 @@ _UNPACKING_ERRORS = (EOFError, OSError, zlib.error, tarfile.TarError, zipfile.Ba
 _TOO_LARGE = "the matrix needs more memory than is available"
 
 
-def read(source: str | os.PathLike[str] | IO[bytes], *, progress: bool = False) -> csr_array:
+def read(
+    source: str | bytes | os.PathLike[str] | IO[bytes], *, progress: bool = False
+) -> csr_array:
     r"""Read a sparse matrix from a file, or from a folder of blocks.
 
     Parameters
@@ -61,9 +63,9 @@ def read(source: str | os.PathLike[str] | IO[bytes], *, progress: bool = False) 
     """
     if isinstance(source, io.TextIOBase):
         raise TypeError("read needs a path, or a file opened in binary mode")
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | bytes | os.PathLike):
         return _read_file(source, "plain", str(getattr(source, "name", "<stream>")), None, progress)
-    path = os.fspath(source)
+    path = os.fsdecode(source)
     if os.path.isdir(path):
         try:
             return read_folder(path, read, progress)

@@ -20,13 +20,13 @@ from acspgemm.progress import discreet_bar
 
 
 def write(
-    target: str | os.PathLike[str] | IO[bytes],
+    target: str | bytes | os.PathLike[str] | IO[bytes],
     matrix: Any,
     *,
     layout: str = "coordinate",
     symmetry: str = "general",
     pattern: bool = False,
-    comment: str = "",
+    comment: str | None = None,
     progress: bool = False,
 ) -> None:
     """Write a matrix so that `read` gives back the same values.
@@ -76,9 +76,10 @@ def write(
     """
     if isinstance(target, io.TextIOBase):
         raise TypeError("write needs a path, or a file opened in binary mode")
+    comment = comment or ""
     output: AbstractContextManager[IO[bytes]]
-    if isinstance(target, str | os.PathLike):
-        name = os.fspath(target)
+    if isinstance(target, str | bytes | os.PathLike):
+        name = os.fsdecode(target)
         check_suffix(name)
         packing, output = packing_of(name), replacing(name)
     else:

@@ -95,6 +95,13 @@ def test_csc_is_listed_by_columns():
     assert_same_bits(read_bytes(written(matrix, layout="array")), sp.csr_array(matrix.toarray()))
 
 
+def test_a_path_of_bytes_and_no_comment(tmp_path):
+    path = tmp_path / "é.mtx.gz"
+    write(os.fsencode(path), [[0, 2.5]], comment=None)
+    assert scipy.io.mmread(path, spmatrix=False).toarray().tolist() == [[0, 2.5]]
+    assert read(os.fsencode(path)).toarray().tolist() == [[0, 2.5]]
+
+
 def test_pattern_and_comment():
     assert written([[0, 2.5], [0, 0]], pattern=True, comment="é\n\n1 1").decode() == (
         "%%MatrixMarket matrix coordinate pattern general\n% é\n% \n% 1 1\n2 2 1\n1 2\n"
