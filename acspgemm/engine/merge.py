@@ -88,8 +88,9 @@ def _size_stretches(job: Job, shared: _Round, padding: bool) -> tuple[Array, Mat
     ones = Matrix(firsts, numbers, lists[:0], chunks)
     starts = device.address(numbers) + 4 * chunks
     ends = starts + 4 * (chunks + 1)  # never the next start, as in a whole matrix
-    places = job.args.shared + first * SHARED_ROW_BYTES, *map(device.address, (rows, firsts, numbers))
-    listing = cuda.Stretches(*places, starts, ends, count, chunks, whole)
+    source = job.args.shared + first * SHARED_ROW_BYTES
+    places = map(device.address, (rows, firsts, numbers))
+    listing = cuda.Stretches(source, *places, starts, ends, count, chunks, whole)
     device.launch(LIST_STRETCHES, -(-chunks // LIST_STRETCHES.threads), listing)
 
     part = job.nested(job.a, job.b, chunks)
