@@ -13,7 +13,7 @@ from acspgemm.io.header import Header
 from acspgemm.io.spelling import respell
 from acspgemm.io.text import Text
 
-# A check costs a quarter of a parse, so with fewer cores the parser's own thread keeps up.
+# A check costs under half of a parse, so with fewer cores the parser's own thread keeps up.
 _LEAST_CORES = 4
 # More would only wait for the one thread that reads.
 _MOST_CHECKERS = 8
