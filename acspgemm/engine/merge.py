@@ -2,7 +2,8 @@
 
 Each stretch of such a row is multiplied as a row of its own, which gives a sorted chunk. Adding a
 row's chunks in order is again a product, of a row of ones with the chunks, so the other stages do
-both steps. They choose each row's merge case from the number and size of its chunks.
+both steps. They choose each row's merge case from the number and size of its chunks. A narrow B
+has a shorter way, in `dense_chunks`.
 """
 
 from collections.abc import Iterator
