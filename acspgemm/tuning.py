@@ -241,7 +241,8 @@ class Tuning:
     # --- Limits of the kernels' 32-bit arithmetic ---
     most_entries: int = 2**31 - 2**16
     most_columns: int = 2**30
-    longest_row_with_duplicates: int = 2**22
+    # A block of 256 threads counts the products of as many rows of B.
+    longest_piece: int = 2**22
     most_narrow_index: int = 2**31 - 1
 
 

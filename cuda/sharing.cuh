@@ -6,7 +6,7 @@
 static_assert(MERGE_WAYS <= SHARE_CROWDED_ABOVE, "no row that one thread makes may be shared");
 static_assert(SHARE_CROWDED_ABOVE <= NARROW_COLUMNS, "the list of shared rows must hold them all");
 
-DEVICE bool is_narrow(const Job& job) { return job.b.width <= NARROW_COLUMNS; }
+DEVICE bool is_narrow(const Job& job) { return job.b.width > 0 && job.b.width <= NARROW_COLUMNS; }
 
 // Longer rows are shared whatever their products, which stage 1 then leaves uncounted.
 DEVICE int longest_whole_row(const Job& job) {

@@ -78,10 +78,10 @@ def assign_rows(job: Job, next_stage: NextStage = None) -> None:
         job.args.b, job.b_size = csr_view(job.device, b), b.columns.size
         status = _inspect_again(job)
     if status.repeats:
-        if status.b_longest > job.tuning.longest_row_with_duplicates:
+        if status.b_longest > job.tuning.longest_piece:
             raise ValueError(
                 f"{job.b.name} has duplicate entries, and a row or column of more than "
-                f"{job.tuning.longest_row_with_duplicates:,} entries, which the GPU cannot take; "
+                f"{job.tuning.longest_piece:,} entries, which the GPU cannot take; "
                 "call sum_duplicates() on it first, or use device='cpu'"
             )
         job.args.duplicates = True

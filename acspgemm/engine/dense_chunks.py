@@ -12,7 +12,7 @@ _pack_dense, _DENSE = packer(cuda.Job, "dense", "dense")
 
 
 def is_narrow(job: Job) -> bool:
-    return job.b.width <= job.tuning.narrow_columns
+    return 0 < job.b.width <= job.tuning.narrow_columns
 
 
 def make_rows(job: Job, keep_zeros: bool, count: bool) -> None:

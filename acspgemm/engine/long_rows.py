@@ -99,6 +99,8 @@ def are_tall(job: Job, blocks: int) -> bool:
     status, tuning = job.status, job.tuning
     if blocks > tuning.tall_blocks * job.device.processors:
         return False
+    if 4 * status.b_longest > tuning.longest_piece:
+        return False
     rows = status.rows_of[cuda.LONG] + status.rows_of[cuda.HASHED] - status.moved_rows
     return status.walked_entries > tuning.tall_entries * rows
 

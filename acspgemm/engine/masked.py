@@ -70,6 +70,7 @@ def multiply_if_cheaper(
     )
     head_start = tuning.small_masked_products if spreads_well else 0
     filtering_pays = products + head_start >= tuning.filtered_row_products * a.rows
+    filtering_pays &= job.status.b_longest <= tuning.longest_piece
     is_small = filtering_pays and products < head_start
     if not is_small and _intersect_within(allowance, job, mask, sieve, values):
         how = "intersection"

@@ -91,7 +91,7 @@ def test_bad_options(option):
 
 
 def test_duplicates_in_a_row_past_the_limit(use_device):
-    use_device(longest_row_with_duplicates=10)
+    use_device(longest_piece=10)
     with pytest.raises(ValueError, match="sum_duplicates"):
         acspgemm.matmul(sp.csr_array([[1.0]]), with_rows([11], 3, order="repeated"), device="gpu")
 

@@ -2,6 +2,7 @@
 
 from functools import reduce
 from operator import add
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import scipy.sparse as sp
 from support import DTYPES, TINY, assert_same, scipy_product, with_rows
 
 import acspgemm
+from acspgemm.engine import repeat
 
 
 def explain(a, b, **options):
@@ -117,3 +119,19 @@ def test_the_columns_of_a_shared_row_are_checked(tiny_device, width, index, plac
     with pytest.raises(ValueError, match=r"A .*out of range"):
         acspgemm.matmul(broken, b, "gpu")
     assert_same(acspgemm.matmul(a, b, "gpu"), scipy_product(a, b))
+
+
+def test_a_b_without_columns(tiny_device):
+    a, b = narrow_pair(0)
+    assert_same(acspgemm.matmul(a, b, "gpu"), scipy_product(a, b))
+
+
+@pytest.mark.parametrize("width", [TINY.narrow_columns, 500])
+def test_a_plan_forgets_a_call_that_failed(tiny_device, monkeypatch, width):
+    a, b = narrow_pair(width, dtype="f4", cancelling=True)
+    product = acspgemm.plan(a, b, "gpu")
+    with monkeypatch.context() as patch:
+        patch.setattr(repeat, "chunk_copy", Mock(**{"copy_chunks.side_effect": MemoryError}))
+        with pytest.raises(MemoryError):
+            product(a.data.astype("i1"), b.data.astype("i1"))
+    np.testing.assert_array_equal(product(a.data, b.data).toarray(), (a @ b).toarray())

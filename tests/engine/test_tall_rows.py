@@ -39,6 +39,21 @@ def test_few_blocks_get_more_threads(use_device, dtype, blocks):
     assert {(threads == 1024, "FLAT" in v) for threads, v in writers} == {(bool(blocks), True)}
 
 
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_long_rows_of_b_keep_a_block_within_32_bits(use_device, beyond):
+    a, b = pair(2500, 4, 20_000)
+    device = use_device(longest_piece=4 * 8 - beyond, tall_blocks=100)
+    assert_same(exact(a, b), scipy_product(a, b))
+    tall = [k for k, _ in device.functions if k.name == "write_tiles" and k.threads == 1024]
+    assert len(tall) == 1 - beyond
+
+    use_device(longest_piece=8 - beyond)
+    mask = with_rows([900, 3], 20_000)
+    report = acspgemm.explain(a, b, "gpu", mask=mask)
+    assert report.rows["mask's bitmap"] == 2 * (1 - beyond)
+    assert_same(report.result, pruned(scipy_product(a, b), mask))
+
+
 @pytest.mark.parametrize("rule", ["top_k", "mask"])
 def test_pruned_tall_rows(device, rule):
     a, b = pair(2500, 4, 5000)
