@@ -109,6 +109,8 @@ class Tuning:
     step_loads: int = 4
     # A step takes 8 lanes where the rows of B that it reads are this short on average.
     eight_lane_pieces: int = 7
+    uniform_outcome: int = 1
+    marking: int = 1
     window_cut: int = 512
     tall_entries: int = 512
     tall_blocks: int = 2
