@@ -30,8 +30,7 @@ class Report:
     products
         Scalar multiplications.
     rows
-        Rows by accumulator. Each stretch of a shared row counts as a row too, unless its merge is
-        dense.
+        Rows by accumulator. Each stretch of a shared row counts as a row too.
     chunks
         Patterns and tiles in the pool, and chunks of shared rows.
     restarts

@@ -1,6 +1,5 @@
 // The accumulator of bitmaps and dense windows: a sum in shared memory for each entry of a block.
 #pragma once
-#include "flat_sums.cuh"
 #include "gapless.cuh"
 #include "output.cuh"
 #include "ranks.cuh"
@@ -46,24 +45,23 @@ struct WindowSums {
   // Adds the products of the entries of A that the first `entries` threads give. Warps load and
   // multiply at once. They add in turn, or all at once with a barrier before each piece.
   DEVICE void add_products(typename Steps::Storage& storage, Factored own, int entries) {
-#ifdef FLAT
-    FlatSums<Warps, STEP_LOADS> flat = {job, storage.walk, storage.factors, sums};
-    flat.add_products(own.piece, own.factor, ranks);
-#else
 #ifdef GAPLESS
     if constexpr (!Filters)
       if (GaplessSums<Warps> gapless = {job, storage}; gapless.stage(own.piece, own.factor, ranks))
         return gapless.add_to(sums, count, min(entries, Threads::size));
 #endif
-    int warp = Threads::uniform_warp();
-    Turns pieces;
+    int piece = 0, warp = Threads::uniform_warp();
+    auto go_on_to = [&](int later) {
+#pragma unroll 1
+      for (; piece < later; ++piece) __barrier_sync(0);  // which warps may reach in other places
+    };
     auto add_batch = [&](const Step* steps, int turns) {
       Batch batch;
       if (Warps == 1 || !turns || warp < turns) batch = load_batch(steps);
       if (Warps > 1 && SIDE_BY_SIDE == 1 && !turns) {
 #pragma unroll
         for (int i = 0; i < STEP_LOADS; ++i)
-          pieces.go_on_to(warp_max(batch.last_lanes[i]) >> 8), add_step(batch, i);
+          go_on_to(warp_max(batch.last_lanes[i]) >> 8), add_step(batch, i);
         return;
       }
 #pragma unroll 1
@@ -74,8 +72,7 @@ struct WindowSums {
         for (int i = 0; i < STEP_LOADS; ++i) add_step(batch, i);
       }
     };
-    pieces.go_on_to(Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch) - 1);
-#endif
+    go_on_to(Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch) - 1);
   }
 
   DEVICE void close(typename Threads::Storage& storage, Writer& writer, int row, i64 offset) const {
