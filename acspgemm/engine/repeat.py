@@ -76,12 +76,14 @@ class Repeat:
         job, offsets = self._sized(device, a, b)
         job.device, job.a, job.b, job.variant = device, a, b, VALUE_VARIANTS[dtype]
         job.args.a.values, job.args.b.values = device.address(a.values), device.address(b.values)
-        if job.status.rows_of[cuda.SHARED]:
-            merge.make_shared_rows(job, keep_zeros=True)
-        rooms = row_offsets.reserve_result(job)
-        chunk_copy.copy_chunks(job)
-        offsets = device.copied(offsets)
-        result = row_offsets.as_matrix(job, rooms)
+        try:
+            if job.status.rows_of[cuda.SHARED]:
+                merge.make_shared_rows(job, keep_zeros=True)
+            rooms = row_offsets.reserve_result(job)
+            chunk_copy.copy_chunks(job)
+            offsets = device.copied(offsets)
+            result = row_offsets.as_matrix(job, rooms)
+        finally:
+            self._at_rest(job)
         result.offsets = offsets
-        self._at_rest(job)
         return with_old_columns(result, self._b.names, self._width)

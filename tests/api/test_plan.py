@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -52,6 +55,29 @@ def test_the_plan_keeps_its_own_patterns(where):
     product = acspgemm.plan(*given, where)
     given[0].indices[:] = given[1].indices[:] = 10**6
     check(product, a, b, 0, "f8", cancelling=False)
+
+
+def test_a_failed_product_frees_its_values_and_leaves_the_plan_whole(tiny_device, monkeypatch):
+    a, b = mixed_pair(width=300)
+    product = acspgemm.plan(a, b, "gpu")
+    upload, uploaded = tiny_device.upload, []
+
+    def watched_upload(values):
+        copy = upload(values)
+        uploaded.append(weakref.ref(copy))
+        return copy
+
+    def no_room(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tiny_device, "upload", watched_upload)
+        patch.setattr(tiny_device, "reserve_entries", no_room)
+        with pytest.raises(MemoryError):
+            product(a.data, b.data)
+    gc.collect()
+    assert {copy() is None for copy in uploaded} == {True}
+    check(product, a, b, 0, "f8", cancelling=True)
 
 
 def test_very_many_columns(where):
