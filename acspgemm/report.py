@@ -30,7 +30,8 @@ class Report:
     products
         Scalar multiplications.
     rows
-        Rows by accumulator. Each stretch of a shared row counts as a row too.
+        Rows by accumulator. Each stretch of a shared row counts as a row too, unless its merge is
+        dense.
     chunks
         Patterns and tiles in the pool, and chunks of shared rows.
     restarts

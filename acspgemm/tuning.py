@@ -35,6 +35,8 @@ class Tuning:
     block_entries: int = 4096
     # More lanes take a row that would give each of its own more entries than this.
     lane_entries: int = 16
+    # And the whole block takes a row with more entries than this.
+    warp_entries: int = 2048
     # Loads in flight for each thread. More spill registers.
     assign_loads: int = 4
 
@@ -107,6 +109,15 @@ class Tuning:
     step_loads: int = 4
     # A step takes 8 lanes where the rows of B that it reads are this short on average.
     eight_lane_pieces: int = 7
+    uniform_outcome: int = 1
+    marking: int = 1
+    window_cut: int = 512
+    tall_entries: int = 512
+    tall_blocks: int = 2
+    flat_pieces: int = 12
+    flat_pattern_pieces: int = 0
+    compared_bits: int = 10
+    round_pieces: int = 2
     # From this many steps to a row of B, a barrier for each row costs less than taking turns.
     rotated_steps: int = 4
     # Rows of B without gaps start this many words each, beyond those that their entries fill.
@@ -168,6 +179,10 @@ class Tuning:
     # An entry of A costs it as much as a few.
     least_crowded_work: int = 80_000
     crowded_entry_work: int = 12
+    narrow_columns: int = 2048
+    chunk_stretches: int = 8
+    stretch_blocks: int = 3
+    stretch_loads: int = 8
     # Entries of unmerged chunks in one round, when B has fewer.
     least_chunk_budget: int = 1 << 20
     # A block has a thread for each chunk.

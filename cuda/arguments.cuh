@@ -36,6 +36,19 @@ struct Scan {
   Output output;
 };
 
+// The shared rows of one round, and the lists that are made of them.
+struct Stretches {
+  const SharedRow* shared;
+  int* rows;
+  int* firsts;   // the offsets of a matrix with a row for each of them
+  int* numbers;  // and its columns, which are their chunks
+  int* starts;
+  int* ends;
+  int row_count;
+  int count;
+  int whole;  // the only row is not cut
+};
+
 // The merged shared rows of one round, and where they belong.
 struct Placement {
   Output merged;

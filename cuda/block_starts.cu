@@ -3,9 +3,8 @@
 #include "counting.cuh"
 #include "overlap.cuh"
 #include "packing.cuh"
+#include "sharing.cuh"
 #include "thread_merge.cuh"
-
-static_assert(MERGE_WAYS <= SHARE_CROWDED_ABOVE, "no row that one thread makes may be shared");
 
 // Whether most rows of the warp could be merged, and read rows of B close to their neighbours'.
 DEVICE bool is_regular(const Job& job, int start, int length, bool mergeable) {
@@ -53,9 +52,7 @@ DEVICE Sized size_short_row(const Job& job, int start, int length, int most_ways
 
 // The kind of a row that no single thread makes.
 DEVICE Kind choose_kind(const Job& job, int length, i64 products, bool has_twin) {
-  bool crowded = length > SHARE_CROWDED_ABOVE && products >= CROWDED_PRODUCTS * i64(job.b.width) &&
-                 products + CROWDED_ENTRY_WORK * i64(length) >= LEAST_CROWDED_WORK;
-  if (job.shared_capacity && (length > SHARE_ABOVE || crowded)) return SHARED;
+  if (is_shared(job, length, products)) return SHARED;
   if (products == 0) return EMPTY;
   bool dense = job.padding && products >= DENSE_PRODUCTS * i64(job.b.width);  // it needs no pattern
   int most = job.merging || dense ? SORT_PRODUCTS : has_twin ? TWIN_PRODUCTS : HASH_PRODUCTS;
@@ -146,20 +143,21 @@ KERNEL(THREADS, resident(THREADS, ASSIGN_BLOCKS)) assign_rows(const __grid_const
     findings = {}, findings.seen_ways = seen.most_ways, findings.seen_hashed = seen.most_hashed;
     broken |= seen.bad_a_offsets;  // rows that overlap could take very long
   }
-  rows.starts[threadIdx.x] = start, rows.ends[threadIdx.x] = end;
+  rows.starts[threadIdx.x] = start, rows.ends[threadIdx.x] = end, rows.products[threadIdx.x] = 0;
   if (__syncthreads_or(broken)) {
     if (threadIdx.x == 0) atomicOr(&status.bad_a_offsets, 1);
     if (present) job.kinds[row] = EMPTY, job.counts.of_row[row] = 0;
     return;
   }
 
-  int most = job.shared_capacity ? SHARE_ABOVE : LARGEST;  // longer rows are counted by stretch
+  int most = longest_whole_row(job);
   bool has_long = __syncthreads_or(length > MERGE_WAYS);
   if (has_long) count_together(job, rows, most, bad);
   Sized sized;
   int ways = length <= MERGE_WAYS ? length : 0;
   if (int most_ways = warp_max(ways)) sized = size_short_row(job, start, ways, most_ways, bad);
-  if (has_long) __syncthreads();
+  if (has_long && __syncthreads_or(length > WARP_ENTRIES && length <= most))
+    count_longest_rows(job, rows, most, bad);
   if (length > MERGE_WAYS && length <= most) sized.products = rows.products[threadIdx.x];
   if (bad) atomicOr(&status.bad_a_columns, 1);
 
@@ -173,9 +171,7 @@ KERNEL(THREADS, resident(THREADS, ASSIGN_BLOCKS)) assign_rows(const __grid_const
     job.kinds[row] = kind == HASHED && follows(twins) ? TWIN : kind;
     job.counts.of_row[row] = unsized ? int(min(sized.products, i64(LARGEST))) : sized.count;
   }
-  if (kind == SHARED)
-    if (int place = atomicAdd(&status.rows_of[SHARED], 1); place < job.shared_capacity)
-      job.shared[place] = {int(row), start, end};
+  if (kind == SHARED) list_shared_row(job, int(row), start, end);
   if (job.merging && present) {
     MergeCase how = kind != LONG ? SIMPLE : length <= MAX_MERGE_CHUNKS ? MAX_CHUNKS : GENERALIZED;
     atomicAdd(&status.merges[how], 1);

@@ -65,7 +65,8 @@ DEVICE void compare_rows(const Job& job, BlockRows& rows, int row, int lanes) {
 // Counts the products of the block's rows that are too long for a thread merge, up to `most`
 // entries. The threads share the rows evenly, and more of them then take the far longer ones.
 DEVICE void count_together(const Job& job, BlockRows& rows, int most, bool& bad) {
-  int shift = __clz(job.rows_per_group) - __clz(THREADS), lanes = 1 << shift;
+  int shift = min(__clz(job.rows_per_group) - __clz(THREADS), 5), lanes = 1 << shift;
+  most = min(most, WARP_ENTRIES);
   int even = min(LANE_ENTRIES << shift, most), lane = threadIdx.x & (lanes - 1);
   int row = threadIdx.x >> shift, start = rows.starts[row], end = rows.ends[row];
   bool taken = end - start > MERGE_WAYS && end - start <= even;
@@ -76,4 +77,21 @@ DEVICE void count_together(const Job& job, BlockRows& rows, int most, bool& bad)
   compare_rows(job, rows, row, lanes);
   count_long_rows<8>(job, rows, even, min(128, most), bad);
   count_long_rows<32>(job, rows, max(even, 128), most, bad);
+}
+
+// The whole block counts each row that `count_together` leaves as too long for a warp. It ends with
+// a barrier.
+DEVICE void count_longest_rows(const Job& job, BlockRows& rows, int most, bool& bad) {
+#pragma unroll 1
+  for (int base = 0; base < job.rows_per_group; base += 32) {
+    int length = rows.ends[base + lane_id()] - rows.starts[base + lane_id()];
+    u32 pending = __ballot_sync(ALL_LANES, length > WARP_ENTRIES && length <= most);
+    for (; pending; pending &= pending - 1) {
+      int row = base + __ffs(pending) - 1;
+      u64 products = sum_lanes<32>(
+          count_products(job, rows.starts[row] + threadIdx.x, rows.ends[row], THREADS, bad));
+      if (lane_id() == 0) atomicAdd(reinterpret_cast<u64*>(&rows.products[row]), products);
+    }
+  }
+  __syncthreads();
 }

@@ -46,6 +46,10 @@ KERNEL(256) cut_rows(const __grid_constant__ Job job) {
     Window found = find_span(job, from_lane(rows.start, lane), from_lane(rows.end, lane));
     if (lane == lane_id()) span = found;
   }
+  // A range walks its row once for each table of words, so those may as well run side by side.
+  int tables = divide_up(span.last - span.first, TABLE_WORDS);
+  if (WINDOW_CUT && rows.mine && !light && rows.end - rows.start >= WINDOW_CUT)
+    count = max(count, min(min(tables, MOST_RANGES), int(products / job.range_products)));
   count = min(count, span.last - span.first);
 
   int place = 0;

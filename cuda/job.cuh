@@ -146,6 +146,7 @@ struct Status {
   u64 bitmap_words;
   u64 pool_used;
   u64 pool_missing;
+  u64 shared;   // the chunks of shared rows, above 32 bits of their number
   u64 entries;  // the first of the totals of `Counts`; the host's copy has their sum
 };
 
@@ -168,6 +169,16 @@ struct SharedRow {
   int row;
   int start;
   int end;
+  int first;  // the number of its first chunk
+  int chunks;
+};
+
+// The chunks of the shared rows, where B is narrow.
+struct DenseChunks {
+  void* sums;
+  u32* marks;
+  int rows;
+  int counts;  // their entries are yet to be counted
 };
 
 struct Sieve {
@@ -205,6 +216,7 @@ struct Job {
   Packed packed;
   Output c;
   Pool pool;
+  DenseChunks dense;
   Pruning pruning;
   Range* ranges;
   i64 range_products;  // of a range, when a row is cut

@@ -1,5 +1,6 @@
 // The accumulator of bitmaps and dense windows: a sum in shared memory for each entry of a block.
 #pragma once
+#include "flat_sums.cuh"
 #include "gapless.cuh"
 #include "output.cuh"
 #include "ranks.cuh"
@@ -45,23 +46,24 @@ struct WindowSums {
   // Adds the products of the entries of A that the first `entries` threads give. Warps load and
   // multiply at once. They add in turn, or all at once with a barrier before each piece.
   DEVICE void add_products(typename Steps::Storage& storage, Factored own, int entries) {
+#ifdef FLAT
+    FlatSums<Warps, STEP_LOADS> flat = {job, storage.walk, storage.factors, sums};
+    flat.add_products(own.piece, own.factor, ranks);
+#else
 #ifdef GAPLESS
     if constexpr (!Filters)
       if (GaplessSums<Warps> gapless = {job, storage}; gapless.stage(own.piece, own.factor, ranks))
         return gapless.add_to(sums, count, min(entries, Threads::size));
 #endif
-    int piece = 0, warp = Threads::uniform_warp();
-    auto go_on_to = [&](int later) {
-#pragma unroll 1
-      for (; piece < later; ++piece) __barrier_sync(0);  // which warps may reach in other places
-    };
+    int warp = Threads::uniform_warp();
+    Turns pieces;
     auto add_batch = [&](const Step* steps, int turns) {
       Batch batch;
       if (Warps == 1 || !turns || warp < turns) batch = load_batch(steps);
       if (Warps > 1 && SIDE_BY_SIDE == 1 && !turns) {
 #pragma unroll
         for (int i = 0; i < STEP_LOADS; ++i)
-          go_on_to(warp_max(batch.last_lanes[i]) >> 8), add_step(batch, i);
+          pieces.go_on_to(warp_max(batch.last_lanes[i]) >> 8), add_step(batch, i);
         return;
       }
 #pragma unroll 1
@@ -72,7 +74,8 @@ struct WindowSums {
         for (int i = 0; i < STEP_LOADS; ++i) add_step(batch, i);
       }
     };
-    go_on_to(Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch) - 1);
+    pieces.go_on_to(Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch) - 1);
+#endif
   }
 
   DEVICE void close(typename Threads::Storage& storage, Writer& writer, int row, i64 offset) const {

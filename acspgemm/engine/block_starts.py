@@ -37,7 +37,8 @@ def inspect(job: Job, next_stage: NextStage = None, trusting_b: bool = False) ->
     """
     device, tuning, rows = job.device, job.tuning, job.rows
     # A block takes fewer rows where they are long.
-    by_length = tuning.block_entries * rows // (job.a_size + 1) | 8
+    least = 1 if job.a_size > tuning.warp_entries * rows else 8
+    by_length = tuning.block_entries * rows // (job.a_size + 1) | least
     by_count = rows // (2 * device.processors) | 32
     group = floor_power_of_two(min(by_length, by_count, 256))
     inspectors = packers = 0
@@ -52,7 +53,11 @@ def inspect(job: Job, next_stage: NextStage = None, trusting_b: bool = False) ->
     if next_stage:
         job.lap("block starts")
         next_stage(job)
+    return await_checks(job)
 
+
+def await_checks(job: Job) -> Any:
+    """Return the status, or raise ``ValueError`` if it shows a broken operand."""
     status = await_stage(job)
     if status.bad_a_offsets or status.bad_b_offsets:
         raise bad_offsets(job.a if status.bad_a_offsets else job.b)

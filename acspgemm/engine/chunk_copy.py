@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from acspgemm.device.base import Launch
 from acspgemm.device.layouts import cuda
 from acspgemm.device.sources import Kernel
+from acspgemm.engine import dense_chunks
 from acspgemm.engine.job import GAPLESS, Job
-from acspgemm.engine.long_rows import TILE_WARPS
+from acspgemm.engine.long_rows import TILE_WARPS, are_tall
 from acspgemm.engine.row_offsets import placement
 from acspgemm.tuning import DEFAULT, MERGE_SHARED_PERCENT
 
@@ -21,6 +22,7 @@ WRITE_PATTERNS = {
     n: Kernel("write_patterns.cu", "write_patterns", 32 * n, f"WARPS={n}") for n in (1, 4)
 }
 WRITE_TILES = [Kernel("write_tiles.cu", "write_tiles", 32 * n, f"WARPS={n}") for n in TILE_WARPS]
+WRITE_TALL_TILES = Kernel("write_tiles.cu", "write_tiles", 1024, "WARPS=32")
 COPY_CHUNKS = Kernel("copy_chunks.cu", "copy_chunks", 256)
 
 _ACCUMULATORS = {
@@ -63,6 +65,8 @@ def _writers(job: Job) -> Iterator[Launch]:
         long = 2 * rows_of[cuda.MERGED] > job.rows and not status.walked_entries
         long = long and status.entries > job.tuning.long_merged_row * job.rows
         yield kernel, -(-job.rows // kernel.threads), job.variant + " LONG_ROWS" * long, 0
+    if job.dense is not None:
+        yield dense_chunks.writer(job)
 
 
 def _pattern_writer(job: Job, rows: int) -> Launch:
@@ -97,7 +101,7 @@ def _tile_writers(job: Job) -> Iterator[Launch]:
     """Smaller lists join the launch of a larger one while they are short."""
     lists, counts = job.args.lists, job.status.tiles[:]
     few = job.tuning.few_blocks * job.device.processors
-    variant = job.variant + job.step_variant + job.pattern_variant
+    variant = job.variant + job.tile_variant + job.pattern_variant
     for size, count in enumerate(counts):
         lists[size].count = count
     while counts:
@@ -106,7 +110,8 @@ def _tile_writers(job: Job) -> Iterator[Launch]:
             while counts and counts[-1] <= few:
                 blocks += counts.pop()
             job.args.tile_size = size
-            yield WRITE_TILES[size], blocks, variant, lists[size].bytes
+            kernel = WRITE_TALL_TILES if are_tall(job, blocks) else WRITE_TILES[size]
+            yield kernel, blocks, variant, lists[size].bytes
 
 
 def count_for_report(job: Job) -> None:
@@ -122,3 +127,6 @@ def count_for_report(job: Job) -> None:
         report.rows.update({"block sort": status.sorted_rows, "bitmap": -status.sorted_rows})
         report.chunks += status.rows_of[cuda.PATTERN] + sum(status.tiles)
         report.products += status.products
+        if job.dense is not None:
+            report.merges["dense"] += status.rows_of[cuda.SHARED]
+            report.chunks += job.shared_chunks()

@@ -10,7 +10,7 @@ from acspgemm.device.layouts import cuda, packer
 from acspgemm.device.sources import Kernel
 from acspgemm.engine import long_rows
 from acspgemm.engine.block_starts import PACK_ROWS, NextStage, prepare_packing
-from acspgemm.engine.job import GAPLESS, SHORT_STEPS, Job
+from acspgemm.engine.job import FLAT, GAPLESS, SHORT_STEPS, Job
 from acspgemm.engine.row_offsets import await_stage
 
 CHUNK_HASHED = Kernel("chunk_hashed.cu", "chunk_hashed", 128)
@@ -67,6 +67,9 @@ def choose_steps(job: Job) -> None:
         and not job.args.duplicates
     ):
         job.step_variant += GAPLESS
+    job.tile_variant = FLAT if products <= tuning.flat_pieces * pieces else job.step_variant
+    if products <= tuning.flat_pattern_pieces * pieces:
+        job.step_variant = FLAT
 
 
 def _is_clustered(job: Job) -> bool:

@@ -14,9 +14,10 @@ from acspgemm.report import Report
 
 BYTE = np.dtype(np.uint8)
 SHORT_STEPS = " STEP_LANES=8"
+FLAT = " STEP_LANES=32 FLAT"
 GAPLESS = " GAPLESS"
 INT = index_type(wide=False)
-_SHARED_ROW_BYTES = ctypes.sizeof(cuda.SharedRow)
+SHARED_ROW_BYTES = ctypes.sizeof(cuda.SharedRow)
 _pack_job, _ = packer(cuda.Job, "a", "mailbox")
 _TOTALS = cuda.Status.entries.offset
 
@@ -56,6 +57,7 @@ class Job:
         "b",
         "b_rows",
         "b_size",
+        "dense",
         "device",
         "hashing",
         "held",
@@ -71,6 +73,7 @@ class Job:
         "spent",
         "status",
         "step_variant",
+        "tile_variant",
         "tuning",
         "variant",
         "wide",
@@ -95,7 +98,8 @@ class Job:
         self.b_size = b_size = b.columns.size
         dtype = b.values.dtype
         self.variant, self.pattern_variant = VALUE_VARIANTS[dtype], ""
-        self.step_variant = " STEP_LANES=32"
+        self.step_variant = self.tile_variant = " STEP_LANES=32"
+        self.dense: Any = None  # the owner of dense chunks
         self.merged: list[tuple[Array, Matrix]] = []
         self.status: Any = None
         self.offsets: Any = None  # their room
@@ -106,7 +110,7 @@ class Job:
 
         status, stale = statuses
         most_shared = a_size // tuning.share_crowded_above if sharing else 0
-        head, shared_bytes = 0 if status else STATUS_BYTES, most_shared * _SHARED_ROW_BYTES
+        head, shared_bytes = 0 if status else STATUS_BYTES, most_shared * SHARED_ROW_BYTES
         owner, start = device.reserve(head + shared_bytes + 5 * rows)
         self.held = [owner]
         if not status:
@@ -167,6 +171,9 @@ class Job:
             if self.pattern_variant:
                 self.held.pop()
                 self.pattern_variant = ""
+
+    def shared_chunks(self) -> int:
+        return self.status.shared >> 32
 
     def read_status(self) -> Any:
         self.device.post(self.args.status, _TOTALS, self.segments)

@@ -13,6 +13,7 @@ from acspgemm.engine.row_offsets import await_stage
 CUT_ROWS = Kernel("cut_rows.cu", "cut_rows", 256)
 HEAVY_RANGES = Kernel("chunk_ranges.cu", "chunk_ranges", 256, "WARPS=8")
 LIGHT_RANGES = Kernel("chunk_ranges.cu", "chunk_ranges", 128, "WARPS=4")
+TALL_RANGES = Kernel("chunk_ranges.cu", "chunk_ranges", 1024, "WARPS=32")
 TILE_WARPS = (2, 4, 8)
 
 _RANGE_BYTES = ctypes.sizeof(cuda.Range)
@@ -93,13 +94,25 @@ def _reserve_tiles(job: Job, ranges: int, products: int) -> None:
     # fmt: on
 
 
+def are_tall(job: Job, blocks: int) -> bool:
+    """Whether so few blocks walk such long rows of A that each should have 32 warps."""
+    status, tuning = job.status, job.tuning
+    if blocks > tuning.tall_blocks * job.device.processors:
+        return False
+    if 4 * status.b_longest > tuning.longest_piece:
+        return False
+    rows = status.rows_of[cuda.LONG] + status.rows_of[cuda.HASHED] - status.moved_rows
+    return status.walked_entries > tuning.tall_entries * rows
+
+
 def _range_launches(job: Job, heavy: int, ranges: int) -> Iterator[Launch]:
     tuning, args = job.tuning, job.args
     if ranges - heavy <= tuning.few_blocks * job.device.processors:
         heavy = ranges
     if heavy:
         args.first_range, args.table_words = 0, tuning.table_words
-        yield HEAVY_RANGES, heavy, job.pattern_variant, 4 * tuning.table_words
+        kernel = TALL_RANGES if are_tall(job, heavy) else HEAVY_RANGES
+        yield kernel, heavy, job.pattern_variant, 4 * tuning.table_words
     if heavy < ranges:
         args.first_range, args.table_words = heavy, tuning.light_table_words
         yield LIGHT_RANGES, ranges - heavy, job.pattern_variant, 4 * tuning.light_table_words

@@ -141,6 +141,6 @@ def _filter(job: Job, mask: Matrix, sieve: Any, values: Array) -> None:
         sizes = (8, 1) if may_promote else (1,)
         for warps, nbytes in zip(sizes, tile_bytes(job, sizes), strict=True):
             args.pattern_bytes = max(nbytes, 1024)
-            yield FILTER_MASKED[warps], job.rows, job.variant + job.step_variant, args.pattern_bytes
+            yield FILTER_MASKED[warps], job.rows, job.variant + job.tile_variant, args.pattern_bytes
 
     device.launch_side_by_side(args, launches())

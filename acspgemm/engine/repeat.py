@@ -63,7 +63,7 @@ class Repeat:
 
     def _at_rest(self, job: Job) -> Job:
         """A job between calls holds no values."""
-        job.a, job.b, job.merged = self._a.matrix, self._b.matrix, []
+        job.a, job.b, job.merged, job.dense = self._a.matrix, self._b.matrix, [], None
         return job
 
     def multiply(self, device: Device, a_values: Array, b_values: Array, dtype: np.dtype) -> Matrix:
@@ -78,12 +78,11 @@ class Repeat:
         job.args.a.values, job.args.b.values = device.address(a.values), device.address(b.values)
         try:
             if job.status.rows_of[cuda.SHARED]:
-                merge.make_shared_rows(job, keep_zeros=True)
+                merge.merge_shared_rows(job, keep_zeros=True, count=False)
             rooms = row_offsets.reserve_result(job)
             chunk_copy.copy_chunks(job)
-            offsets = device.copied(offsets)
             result = row_offsets.as_matrix(job, rooms)
         finally:
             self._at_rest(job)
-        result.offsets = offsets
+        result.offsets = device.copied(offsets)
         return with_old_columns(result, self._b.names, self._width)

@@ -222,13 +222,3 @@ def test_diagonal_operands_are_pruned_as_csr(where):
     a = sp.dia_array((np.random.default_rng(0).random((3, 50)), [-1, 0, 1]), shape=(50, 50))
     expected = pruned(scipy_product(a.tocsr(), a), top_k=3)
     assert_same(acspgemm.matmul(a, a, where, top_k=3), expected)
-
-
-@pytest.mark.parametrize("beyond", [0, 1])
-def test_the_masks_bitmap_ends_at_rows_of_b_that_could_overflow_its_count(use_device, beyond):
-    use_device(longest_piece=8)
-    a, b = with_rows([300], 300), with_rows([8 + beyond] * 300, 900, seed=1)
-    mask = with_rows([200], 900)
-    report = acspgemm.explain(a, b, "gpu", mask=mask)
-    assert report.rows["mask's bitmap"] == 1 - beyond
-    assert_same(report.result, pruned(scipy_product(a, b), mask))

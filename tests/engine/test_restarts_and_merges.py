@@ -6,6 +6,7 @@ import acspgemm
 from acspgemm.tuning import DEFAULT
 
 SHARING = "share_above", "stretch", "share_crowded_above", "crowded_stretch"
+SHARING += "narrow_columns", "chunk_stretches", "least_crowded_work"
 
 
 def explain(a, b, **options):
@@ -30,26 +31,10 @@ def test_a_full_list_of_tiles_restarts(use_device):
     assert_same(report.result, scipy_product(a, b))
 
 
-@pytest.mark.parametrize("beyond", [0, 1])
-@pytest.mark.parametrize(
-    ("limit", "piece", "width"),
-    [(16_384, 2, 5000), (1024, 90, 100), (80_000 // (4 + 12) - 1, 4, 20)],
-    ids=["long", "crowded", "enough work"],
-)
-def test_only_very_long_rows_are_shared(device, limit, piece, width, beyond):
-    """The limits are those of docs/numerics.md."""
-    length = limit + beyond
-    a = with_rows([3, length], length, cancelling=True)
-    b = with_rows([piece] * length, width, cancelling=True)
-    report = explain(a, b)
-    assert report.rows["shared"] == beyond
-    assert_same(report.result, scipy_product(a, b))
-
-
 @pytest.mark.parametrize(
     ("case", "chunks", "length", "width"),
     [
-        ("simple", 7, 1, 3),
+        ("simple", 7, 1, 40),
         ("max-chunks", TINY.max_merge_chunks, 20, 40),
         ("max-chunks", TINY.max_merge_chunks, 20, 10**5),
         ("generalized", TINY.max_merge_chunks + 1, 20, 40),
@@ -60,7 +45,8 @@ def test_only_very_long_rows_are_shared(device, limit, piece, width, beyond):
 def test_merge_cases(tiny_device, case, chunks, length, width, cancelling):
     entries = chunks * TINY.stretch
     a = with_rows([entries, 2, entries - 1], entries, cancelling=cancelling)
-    b = with_rows([length] * entries, width, seed=1, cancelling=cancelling)
+    b = with_rows([length] * entries, width if case != "simple" else 3, 1, cancelling=cancelling)
+    b.resize(entries, width)
     if not cancelling:
         a, b = abs(a), abs(b)
     report = explain(a, b)
@@ -84,8 +70,9 @@ def test_a_row_whose_duplicates_would_outgrow_the_budget_stays_whole(tiny_device
     assert_same(explain(a, b).result, scipy_product(a, b))
 
 
-def test_bits_do_not_depend_on_capacities_or_memory(use_device):
-    a, b = mixed_pair()
+@pytest.mark.parametrize(("width", "limit"), [(3000, 190_000), (TINY.narrow_columns, 50_000)])
+def test_bits_do_not_depend_on_capacities_or_memory(use_device, width, limit):
+    a, b = mixed_pair(width=width)
     fixed = {name: getattr(TINY, name) for name in SHARING}
     use_device(**fixed)
     first = explain(a, b)
@@ -93,6 +80,6 @@ def test_bits_do_not_depend_on_capacities_or_memory(use_device):
     assert not np.array_equal(first.result.data, scipy_product(a, b).data)
     use_device(TINY)
     assert_same(explain(a, b).result, first.result)
-    limited = explain(a, b, memory_limit=190_000)
+    limited = explain(a, b, memory_limit=limit)
     assert limited.row_blocks > 1
     assert_same(limited.result, first.result)

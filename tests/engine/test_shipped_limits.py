@@ -14,6 +14,7 @@ import acspgemm
 from acspgemm.tuning import DEFAULT
 
 LENGTHS = [1, 4, DEFAULT.merge_ways, 32, 128, 256, DEFAULT.share_crowded_above]
+LENGTHS += [DEFAULT.tall_entries, DEFAULT.narrow_columns]
 PRODUCTS = [
     DEFAULT.scattered_merge_products,
     DEFAULT.merge_products,
@@ -64,7 +65,7 @@ def test_the_product_and_a_pruned_one_are_scipys(device, seed):
     rows = int(np.clip(rng.integers(300_000) // max(products, length), 2, 300))
     inner = length * int(rng.choice([1, 2, 8] if products < 5000 else [1, 2]))
     piece = max(products // length, 1)
-    width = max(int(rng.choice([20, 500, 4000, 40_000, 10**6])), piece)
+    width = max(int(rng.choice([20, 500, DEFAULT.narrow_columns, 4000, 40_000, 10**6])), piece)
     kind = rng.choice(["f8", "f4"]), rng.random() < 0.5
     a, b = matrix(rng, rows, length, inner, *kind), matrix(rng, inner, piece, width, *kind)
     expected = scipy_product(a, b)
