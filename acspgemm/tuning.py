@@ -109,14 +109,11 @@ class Tuning:
     step_loads: int = 4
     # A step takes 8 lanes where the rows of B that it reads are this short on average.
     eight_lane_pieces: int = 7
-    uniform_outcome: int = 1
-    marking: int = 1
-    window_cut: int = 512
-    tall_entries: int = 512
-    tall_blocks: int = 2
+    # Up to this length a tile adds 32 adjacent products at once, whichever rows they come from.
     flat_pieces: int = 12
-    flat_pattern_pieces: int = 0
+    # Products whose slots agree in this many bits wait for each other. Each bit costs a ballot.
     compared_bits: int = 10
+    # With at most this many rows of B in 32 products, adding row by row costs less than comparing.
     round_pieces: int = 2
     # From this many steps to a row of B, a barrier for each row costs less than taking turns.
     rotated_steps: int = 4
@@ -157,9 +154,13 @@ class Tuning:
     # A tile gets more threads when it has more than an even share of the work, in which a
     # piece of B costs as much as a few products.
     piece_cost: int = 12
-    # Short pieces are added one after another however many threads there are, so they need more.
+    # Warps add short pieces in turn however many there are, so such tiles need more work.
     short_piece_shares: int = 2
     most_tile_bytes: int = 1 << 16
+    # Walking a row of A this long costs more than its sums. It is cut finer, and its blocks get
+    # 32 warps where each multiprocessor has at most this many of them.
+    tall_entries: int = 512
+    tall_blocks: int = 8
 
     # --- Tiles that are sorted ---
     # Keys for each thread. More need fewer shuffles, and more registers.
@@ -175,14 +176,16 @@ class Tuning:
     share_crowded_above: int = 1024
     crowded_products: int = 32
     crowded_stretch: int = 1024
-    # But sharing takes a dozen launches, in which one block would have made this many products.
-    # An entry of A costs it as much as a few.
+    # But sharing takes up to a dozen launches, in which one block would have made this many
+    # products. An entry of A costs it as much as a few.
     least_crowded_work: int = 80_000
     crowded_entry_work: int = 12
+    # Up to this width a warp holds a sum for every column of B, and finds no pattern.
     narrow_columns: int = 2048
+    # Stretches that a block then adds up before it stores them, which keeps the chunks few.
     chunk_stretches: int = 8
+    # Such blocks on a multiprocessor. More would each have room for too few warps.
     stretch_blocks: int = 3
-    stretch_loads: int = 8
     # Entries of unmerged chunks in one round, when B has fewer.
     least_chunk_budget: int = 1 << 20
     # A block has a thread for each chunk.

@@ -90,12 +90,8 @@ struct RangeSizer {
     i64 walked = 0;
     for (int entry = start; entry < end; entry += Threads::size, walked += walk.products) {
       walk.stage(source.piece_of(entry + threadIdx.x, end, window));
-      auto load = [&](int position) { return source.word(position); };
-      walk.run_steps<STEPS>(load, [&](Word word, bool present) {
-        u32* cell = &table[word.index - window.first];
-        if (MARKING == 1) atomicOr(present ? cell : table + lane_id(), present ? word.bits : 0);
-        else if (MARKING == 2 || present) atomicOr(cell, word.bits);
-      });
+      walk.run_words<STEPS>(
+          source, [&](Word word) { atomicOr(&table[word.index - window.first], word.bits); });
     }
     __syncthreads();
     int from, to, own = 0, own_occupied = 0, occupied;
@@ -265,8 +261,6 @@ KERNEL(Threads::size,
     int last = min(range.first + width, range.last);
     Outcome outcome = sizer.size({range.first, last, range.whole && last == range.last});
     __syncthreads();
-    // All threads agree on these, which NVRTC 13.5 sees only in the result of a reduction.
-    if (UNIFORM_OUTCOME) outcome = Outcome(warp_max(outcome)), sizer.count = warp_max(sizer.count);
     if (outcome == POOL_FULL) break;
     if (outcome == TOO_WIDE) {
       width = divide_up(last - range.first, 2);

@@ -48,7 +48,7 @@ KERNEL(256) cut_rows(const __grid_constant__ Job job) {
   }
   // A range walks its row once for each table of words, so those may as well run side by side.
   int tables = divide_up(span.last - span.first, TABLE_WORDS);
-  if (WINDOW_CUT && rows.mine && !light && rows.end - rows.start >= WINDOW_CUT)
+  if (rows.mine && !light && rows.end - rows.start >= TALL_ENTRIES)
     count = max(count, min(min(tables, MOST_RANGES), int(products / job.range_products)));
   count = min(count, span.last - span.first);
 

@@ -19,7 +19,7 @@ DEVICE u32* marks_of(const Job& job, i64 chunk) { return job.dense.marks + chunk
 struct Columns {
   u32* marks;  // may be null
 
-  DEVICE void find(int (&columns)[STRETCH_LOADS]) const {
+  DEVICE void find(int (&columns)[STEP_LOADS]) const {
     if (!marks) return;
 #pragma unroll
     for (int column : columns) atomicOr(&marks[column >> 5], 1u << (column & 31));
@@ -50,7 +50,7 @@ DEVICE void sum_stretch(const Job& job, WarpStorage& storage, Value* sums, Colum
   int entry = start + lane_id(), row = column_at(entry + 32);
   Term own = term_at(entry, column_at(entry));
   Group<1>::for_each(job.b.width, [&](int column) { sums[column] = Value(); });
-  FlatSums<1, STRETCH_LOADS> flat = {job, storage.walk, storage.factors, sums};
+  FlatSums<1> flat = {job, storage.walk, storage.factors, sums};
   u64 products = 0;
 #pragma unroll 1
   for (; start < end; start += 32, entry += 32) {

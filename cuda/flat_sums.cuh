@@ -17,21 +17,17 @@ struct Turns {
 // A number that is higher in each later lane with the same slot, or -1 where the slot is.
 DEVICE int round_of(int slot) {
   u32 peers = __ballot_sync(ALL_LANES, slot >= 0);
-#if COMPARED_BITS
 #pragma unroll
   for (int bit = 0; bit < COMPARED_BITS; ++bit) {
     bool set = slot & 1 << bit;
     u32 those = __ballot_sync(ALL_LANES, set);
     peers &= set ? those : ~those;
   }
-#else
-  peers &= __match_any_sync(ALL_LANES, slot);
-#endif
   return slot < 0 ? -1 : __popc(peers & lanes_below());
 }
 
 // `factors` has a place for each thread of the group.
-template <int Warps, int Steps>
+template <int Warps>
 struct FlatSums {
   const Job& job;
   typename Walk<Warps>::Storage& storage;
@@ -44,11 +40,11 @@ struct FlatSums {
   DEVICE void add_products(Piece piece, Value factor, const Places& places) const {
     Walk<Warps> walk(storage);
     walk.stage(piece, [&](int number) { factors[number] = factor; });
-    int last = Warps > 1 ? divide_up(walk.products, 32 * Steps) - 1 : 0;
+    int last = Warps > 1 ? divide_up(walk.products, 32 * STEP_LOADS) - 1 : 0;
     Turns turns;
-    walk.template run<Steps>([&](const Stride<Steps>& stride) {
+    walk.template run<STEP_LOADS>([&](const Stride<STEP_LOADS>& stride) {
       Batch batch = load_batch(stride, places);
-      int own = stride.first / (32 * Steps);
+      int own = stride.first / (32 * STEP_LOADS);
       if (Warps > 1) turns.go_on_to(own);
       add_batch(batch);
       if (Warps > 1) turns.go_on_to(min(own | (Warps - 1), last));
@@ -59,24 +55,24 @@ struct FlatSums {
 
  private:
   struct Batch {
-    int slots[Steps], rounds[Steps];
-    Value terms[Steps];
+    int slots[STEP_LOADS], rounds[STEP_LOADS];
+    Value terms[STEP_LOADS];
   };
 
   template <class Places>
-  DEVICE Batch load_batch(const Stride<Steps>& stride, const Places& places) const {
+  DEVICE Batch load_batch(const Stride<STEP_LOADS>& stride, const Places& places) const {
     Batch batch;
 #pragma unroll
-    for (int i = 0; i < Steps; ++i) {
+    for (int i = 0; i < STEP_LOADS; ++i) {
       batch.slots[i] = job.b.columns[stride.position[i]];
       batch.terms[i] = term(factors[stride.piece[i]], value_at(job.b.values, stride.position[i]));
     }
     places.find(batch.slots);
     // The columns of one piece differ, so a few pieces can simply follow each other.
-    int pieces = from_lane(stride.piece[Steps - 1], 31) - from_lane(stride.piece[0], 0);
+    int pieces = from_lane(stride.piece[STEP_LOADS - 1], 31) - from_lane(stride.piece[0], 0);
     bool by_piece = !job.duplicates && 32 * pieces <= ROUND_PIECES * stride.count;
 #pragma unroll
-    for (int i = 0; i < Steps; ++i) {
+    for (int i = 0; i < STEP_LOADS; ++i) {
       int slot = stride.has(i) ? batch.slots[i] : -1;
       if (by_piece || 32 * i >= stride.count) {
         int number = stride.piece[i] - from_lane(stride.piece[i], 0);
@@ -89,11 +85,11 @@ struct FlatSums {
   }
 
   DEVICE void add_batch(const Batch& batch) const {
-    int lasts[Steps];
+    int lasts[STEP_LOADS];
 #pragma unroll
-    for (int i = 0; i < Steps; ++i) lasts[i] = warp_max(batch.rounds[i]);
+    for (int i = 0; i < STEP_LOADS; ++i) lasts[i] = warp_max(batch.rounds[i]);
 #pragma unroll
-    for (int i = 0; i < Steps; ++i) {
+    for (int i = 0; i < STEP_LOADS; ++i) {
       int slot = batch.slots[i];
 #pragma unroll 1
       for (int round = 0; round <= lasts[i]; ++round) {

@@ -43,13 +43,33 @@ struct WindowSums {
     Threads::for_each(count, [&](int i) { sums[i] = Value(); });
   }
 
-  // Adds the products of the entries of A that the first `entries` threads give. Warps load and
-  // multiply at once. They add in turn, or all at once with a barrier before each piece.
+  // Adds the products of the entries of A that the first `entries` threads give.
   DEVICE void add_products(typename Steps::Storage& storage, Factored own, int entries) {
 #ifdef FLAT
-    FlatSums<Warps, STEP_LOADS> flat = {job, storage.walk, storage.factors, sums};
+    FlatSums<Warps> flat = {job, storage.walk, storage.factors, sums};
     flat.add_products(own.piece, own.factor, ranks);
 #else
+    add_steps(storage, own, entries);
+#endif
+  }
+
+  DEVICE void close(typename Threads::Storage& storage, Writer& writer, int row, i64 offset) const {
+    Threads::sync();
+    writer.block_sums<Warps>(storage, row, offset, count, aside(), sums);
+    Threads::sync();
+  }
+
+ private:
+  struct Batch {
+    int slots[STEP_LOADS], last_lanes[STEP_LOADS];
+    Value terms[STEP_LOADS];
+
+    DEVICE int last_lane(int i) const { return Warps > 1 ? i8(last_lanes[i]) : last_lanes[i]; }
+  };
+
+  // Warps load and multiply at once. They add in turn, or all at once with a barrier before each
+  // piece.
+  DEVICE void add_steps(typename Steps::Storage& storage, Factored own, int entries) {
 #ifdef GAPLESS
     if constexpr (!Filters)
       if (GaplessSums<Warps> gapless = {job, storage}; gapless.stage(own.piece, own.factor, ranks))
@@ -74,23 +94,9 @@ struct WindowSums {
         for (int i = 0; i < STEP_LOADS; ++i) add_step(batch, i);
       }
     };
-    pieces.go_on_to(Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch) - 1);
-#endif
+    int taken = Steps::run(storage, own.piece, own.factor, entries, job.duplicates, add_batch);
+    pieces.go_on_to(taken - 1);
   }
-
-  DEVICE void close(typename Threads::Storage& storage, Writer& writer, int row, i64 offset) const {
-    Threads::sync();
-    writer.block_sums<Warps>(storage, row, offset, count, aside(), sums);
-    Threads::sync();
-  }
-
- private:
-  struct Batch {
-    int slots[STEP_LOADS], last_lanes[STEP_LOADS];
-    Value terms[STEP_LOADS];
-
-    DEVICE int last_lane(int i) const { return Warps > 1 ? i8(last_lanes[i]) : last_lanes[i]; }
-  };
 
   // Lanes past the last repeat its entry, so that they can load.
   DEVICE Batch load_batch(const Step* steps) const {

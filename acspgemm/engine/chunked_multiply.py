@@ -68,8 +68,6 @@ def choose_steps(job: Job) -> None:
     ):
         job.step_variant += GAPLESS
     job.tile_variant = FLAT if products <= tuning.flat_pieces * pieces else job.step_variant
-    if products <= tuning.flat_pattern_pieces * pieces:
-        job.step_variant = FLAT
 
 
 def _is_clustered(job: Job) -> bool:
