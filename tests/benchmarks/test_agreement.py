@@ -38,7 +38,8 @@ def test_agreement(case, use_device):
     )
     cramped = acspgemm.explain(a, b)
     assert equal(cramped.result, first.result)
-    # Thread merges, references and sorts leave nothing in the pool.
-    assert cramped.restarts["pool full"] >= (5 if first.chunks > 1000 else 0)
+    # Thread merges, references, sorts and dense chunks leave nothing in the pool.
+    if first.chunks > 1000 and not first.merges["dense"]:
+        assert cramped.restarts["pool full"] >= 5
     del first, cramped
     cupy.get_default_memory_pool().free_all_blocks()

@@ -9,7 +9,7 @@ from acspgemm import cli, progress
 from acspgemm.cli import cluster
 from acspgemm.cli.verification import IDENTICAL
 
-distributed = pytest.importorskip("distributed")
+distributed = pytest.importorskip("dask.distributed")
 
 
 @pytest.fixture
