@@ -21,8 +21,8 @@ from acspgemm.tuning import DEFAULT
 
 _HEADER = Path(__file__).with_name("cuda_emulator.h")
 _SCHEDULER = Path(__file__).with_name("scheduler.cpp")
-_FLAGS = ["-std=c++17", "-O1", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing"]
-_FLAGS += ["-fcf-protection=none", "-fvisibility=hidden", "-w", "-D__CUDA_ARCH__=900"]
+_FLAGS = ["-std=c++17", "-Og", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing"]
+_FLAGS += ["-fcf-protection=none", "-mpopcnt", "-fvisibility=hidden", "-w", "-D__CUDA_ARCH__=900"]
 _ENTRY = """
 extern "C" __attribute__((visibility("default")))
 bool run_{0}(const void* argument, int blocks, int threads, int shared_bytes, int seed) {{
@@ -58,7 +58,9 @@ def _compiler():
     command = [os.environ.get("CXX", "g++"), *_FLAGS]
     header = _build(f"{_digest()}.h.gch", [*command, "-x", "c++-header", _HEADER])
     scheduler = _build(f"{_digest()}.o", [*command, "-O2", "-c", _SCHEDULER])
-    return [*command, "-include", header.with_suffix(""), scheduler]
+    # Linking each library with the C++ runtime would take a fifth of its build time.
+    ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    return [*command, "-nodefaultlibs", "-include", header.with_suffix(""), scheduler]
 
 
 @cache

@@ -28,6 +28,7 @@ struct Barrier {
 struct Warp {
   Barrier barrier;
   uint64_t values[2][32];
+  unsigned totals[2];
 };
 
 inline Warp warps[MOST_THREADS / 32];
@@ -59,9 +60,10 @@ T from(const uint64_t* values, int lane) {
 
 template <class T, class Combine>
 T reduce(T value, Combine combine) {
-  const uint64_t* values = exchange(value);
-  T total = from<T>(values, 0);
-  for (int lane = 1; lane < 32; ++lane) total = combine(total, from<T>(values, lane));
+  Warp& warp = warps[threadIdx.x / 32];
+  unsigned& total = warp.totals[warp.barrier.generation & 1];
+  total = warp.barrier.arrived ? combine(T(total), value) : value;
+  wait(warp.barrier, 32);
   return total;
 }
 
