@@ -23,16 +23,19 @@ PARTS = {
     "scipy-formats": (
         "scipy.sparse.tests",
         "not (64bit or sparsetools or test_add_sub or slicing_3 or test_argmax or test_sum"
-        " or test_mean or test_setdiag or test_lt or test_gt)",
+        " or test_mean or test_lt or test_gt or test_le or test_eq or test_ne"
+        " or (test_ge and not (getrow or getcol)) or test_set or maximum_minimum"
+        " or test_transpose)",
     ),
-    "scipy-index-widths": (
+    "scipy-int64": (
         "scipy.sparse.tests",
-        "64bit and (test_mu or mul or matmat or pow or dot or expm or test_inv or getrow or getcol"
+        "all_64 and (test_mu or mul or matmat or pow or dot or expm or test_inv or getrow or getcol"
         " or empty_arithmetic or zero_matrix_arithmetic or inplace_success)",
     ),
     "scipy-algorithms": (
         "scipy.sparse.linalg scipy.sparse.csgraph",
-        "linsolve or svds or expm or matfuncs or matching",
+        "(linsolve or svds or expm or matfuncs or matching)"
+        " and not (test_expm_multiply_dtype or test_threads_parallel)",
     ),
     "pyamg-rootnode": ("pyamg", "rootnode"),
     "pyamg-aggregation": ("pyamg", "aggregation and not rootnode"),

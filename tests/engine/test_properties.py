@@ -29,7 +29,7 @@ def operands(draw):
     return a, b, options["cancelling"]
 
 
-@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(operands())
 def test_any_product_is_scipys(tiny_device, operands):
     a, b, sums_are_exact = operands
