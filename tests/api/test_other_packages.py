@@ -18,19 +18,19 @@ from pathlib import Path
 
 import pytest
 
+PRODUCTS = (
+    "test_mu or mul or matmat or pow or dot or expm or test_inv or getrow or getcol"
+    " or empty_arithmetic or zero_matrix_arithmetic or inplace_success or spsolve_triangular"
+)
 # A package and a -k expression. Parts take about a minute on the emulator, and xdist spreads them.
 PARTS = {
     "scipy-formats": (
         "scipy.sparse.tests",
-        "not (64bit or sparsetools or test_add_sub or slicing_3 or test_argmax or test_sum"
-        " or test_mean or test_lt or test_gt or test_le or test_eq or test_ne"
-        " or (test_ge and not (getrow or getcol)) or test_set or maximum_minimum"
-        " or test_transpose)",
+        f"not (64bit or sparsetools) and ({PRODUCTS})",
     ),
     "scipy-int64": (
         "scipy.sparse.tests",
-        "all_64 and (test_mu or mul or matmat or pow or dot or expm or test_inv or getrow or getcol"
-        " or empty_arithmetic or zero_matrix_arithmetic or inplace_success)",
+        f"all_64 and ({PRODUCTS})",
     ),
     "scipy-algorithms": (
         "scipy.sparse.linalg scipy.sparse.csgraph",

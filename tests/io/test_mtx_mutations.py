@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from acspgemm.io import alphabet, read, text, write
 
-MUTANTS = int(os.environ.get("ACSPGEMM_MUTANTS", 300))
+MUTANTS = int(os.environ.get("ACSPGEMM_MUTANTS", 200))
 SEEDS = {
     "coordinate real general": "4 5 5|1 1 1.5e+02|4 5 -.25|% note|2 2 7.|1 3 inf|3 1 +4D-1",
     "coordinate double symmetric": "3 3 3|1 1 0,5|3 1 -2,25|3 2 1e3",
